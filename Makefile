@@ -22,6 +22,10 @@ COMPILE = $(CC) -std=gnu11 $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -fPIC -fv
 LINK = $(CC) -pthread $(SANITIZERS) $(CFLAGS) -Wl,--as-needed,--gc-sections,-z,relro $(LDFLAGS)
 
 objects = $(patsubst %.c,$(OBJ)/%.o,$(1))
+# $(call files_below,FOLDERS,PATTERN), at any depth.
+files_below = $(sort $(shell find $(1) -name '$(2)'))
+# Appends with q, since files in different folders may have one name.
+archive = rm -f $@ && $(AR) qcs $@ $^
 
 .DELETE_ON_ERROR:
 .SECONDARY:

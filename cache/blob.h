@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 typedef struct Blob {
     atomic_size_t references;

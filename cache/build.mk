@@ -1,5 +1,5 @@
 CACHE := $(OBJ)/libcache.a
 CACHE_LIBS := -lxxhash -lzstd -lcrypto -lhiredis
 
-$(CACHE): $(call objects,$(wildcard cache/*.c))
-	rm -f $@ && $(AR) rcs $@ $^
+$(CACHE): $(call objects,$(call files_below,cache,*.c))
+	$(archive)

@@ -2,7 +2,7 @@
 
 /* Times of files, as nanoseconds since 1970. */
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 #define NSEC_PER_SEC UINT64_C(1000000000)
 

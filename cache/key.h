@@ -7,7 +7,7 @@
  *   field := tag:u8 size:u64 bytes
  */
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 #define DIGEST_SIZE 32
 #define DIGEST_HEX_SIZE (2 * DIGEST_SIZE + 1)

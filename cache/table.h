@@ -6,7 +6,7 @@
  * finds no memory to grow in only gets slower.
  */
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 typedef struct TableNode {
     struct TableNode *next;

@@ -9,7 +9,7 @@ NVVMC := $(BUILD)/bin/nvvmc
 all: $(NVVMC) $(LIBNVVMC) $(BUILD)/lib/libnvvmc.so $(BUILD)/lib/libnvvmc.a $(BUILD)/include/nvvmc.h
 
 $(CLIENT): $(CLIENT_OBJECTS)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(archive)
 
 $(LIBNVVMC): $(CLIENT_OBJECTS) $(PROTOCOL) client/lib/libnvvmc.map
 	@mkdir -p $(@D)
@@ -26,7 +26,7 @@ $(OBJ)/nvvmc.o: $(CLIENT_OBJECTS) $(PROTOCOL)
 
 $(BUILD)/lib/libnvvmc.a: $(OBJ)/nvvmc.o
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(archive)
 
 $(BUILD)/include/nvvmc.h: client/nvvmc.h
 	install -D -m 644 $< $@

@@ -3,7 +3,7 @@
 /* libnvvmc for the programs of this tree: with clean-ups for its handles. */
 
 #include "client/nvvmc.h"
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 DEFINE_CLEANUP(NvvmcClient *, nvvmc_client_free)
 DEFINE_CLEANUP(NvvmcQueue *, nvvmc_queue_free)

@@ -3,9 +3,9 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/connection.h"
-#include "daemon/log.h"
-#include "daemon/task.h"
+#include "daemon/engine/task.h"
+#include "daemon/server/connection.h"
+#include "daemon/util/log.h"
 
 #define TICK_MS 250
 /* When it has been unused for this long, the daemon gives its free memory back. */

@@ -5,13 +5,13 @@
  * loop's thread, but for the disk tier.
  */
 
-#include "cache/disk.h"
+#include "cache/disk/disk.h"
 #include "cache/memory.h"
 #include "cache/table.h"
-#include "daemon/catalog.h"
-#include "daemon/listener.h"
-#include "daemon/pool.h"
-#include "daemon/queue.h"
+#include "daemon/engine/queue.h"
+#include "daemon/executor/pool.h"
+#include "daemon/server/listener.h"
+#include "daemon/toolkit/catalog.h"
 
 typedef enum DaemonState {
     DAEMON_STARTING, /* clients can connect, and wait for the first worker */

@@ -4,9 +4,9 @@
 #include <sys/resource.h>
 
 #include "daemon/daemon.h"
-#include "daemon/log.h"
-#include "daemon/spawn.h"
-#include "protocol/io.h"
+#include "daemon/util/log.h"
+#include "daemon/util/spawn.h"
+#include "protocol/base/io.h"
 #include "protocol/job.h"
 
 /* Up to this size, a request reuses memory instead of mapping and faulting in new pages. */

@@ -3,9 +3,9 @@
 #include <systemd/sd-daemon.h>
 
 #include "cache/thread.h"
-#include "daemon/connection.h"
-#include "daemon/log.h"
-#include "daemon/offload.h"
+#include "daemon/server/connection.h"
+#include "daemon/util/log.h"
+#include "daemon/util/offload.h"
 
 typedef struct Reload {
     Daemon *daemon;

@@ -2,7 +2,7 @@
 
 /* A GPU architecture. Its canonical spelling is sm_90a. */
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 /* The oldest architecture of CUDA 13, for input that names none. */
 #define ARCH_DEFAULT "sm_75"

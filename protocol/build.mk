@@ -1,5 +1,5 @@
 PROTOCOL := $(OBJ)/libprotocol.a
 PROTOCOL_LIBS := -lcjson
 
-$(PROTOCOL): $(call objects,$(wildcard protocol/*.c))
-	rm -f $@ && $(AR) rcs $@ $^
+$(PROTOCOL): $(call objects,$(call files_below,protocol,*.c))
+	$(archive)

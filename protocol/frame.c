@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 #define FRAME_MAGIC "NVMD"
 

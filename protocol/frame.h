@@ -10,7 +10,7 @@
 
 #include <sys/uio.h>
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 #define FRAME_VERSION 1
 #define FRAME_HEADER_SIZE 24

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/un.h>
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 #define SYSTEM_SOCKET_PATH "/run/nvvmd/socket"
 

@@ -7,7 +7,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef enum FieldType {
     FIELD_BOOL,    /* bool */

@@ -26,10 +26,6 @@ $(UNIT_TESTS): $(TESTS)/%: $(OBJ)/tests/unit/%.o $(PROTOCOL)
 	@mkdir -p $(@D)
 	$(link_test) -lcmocka
 
-$(TESTS)/find-toolkit: $(OBJ)/tests/find_toolkit.o $(PROTOCOL)
-	@mkdir -p $(@D)
-	$(link_test)
-
 setup: ## install what the build needs, and a CUDA toolkit if there is none
 setup-test: ## the same, and what the tests and the linters need
 setup: ROLE := build

@@ -8,7 +8,7 @@
  * name. @FILE stands for the words in that file. After "--" all are operands.
  */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef struct Option {
     const char *names[3];

@@ -1,9 +1,9 @@
 #include "client/cli/build.h"
 
 #include "client/cli/output.h"
+#include "protocol/base/io.h"
 #include "protocol/frame.h"
 #include "protocol/input.h"
-#include "protocol/io.h"
 
 void build_init(Build *build, const Options *options) {
     uint64_t now = now_usec();

@@ -7,7 +7,7 @@
 #include <signal.h>
 
 #include "client/lib/endpoint.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 void die_of_memory(void) {
     write_all(STDERR_FILENO, bytes_of_string("nvvmc: error: out of memory\n"));

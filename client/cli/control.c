@@ -5,7 +5,7 @@
 
 #include "client/cli/arguments.h"
 #include "client/cli/cli.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 /* Sends a command, and prints the counters that it answers with. */
 static int print_counters(NvvmcCommand command, const char *request, bool as_json,

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 #define MAX_OUTPUT (16 * MIB)
 /* For make and compilers to remove their half-written files. */

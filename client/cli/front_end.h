@@ -6,7 +6,7 @@
  * an abandoned run prints nothing.
  */
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 typedef struct FrontEnd {
     pid_t pid; /* 0 unless it runs */

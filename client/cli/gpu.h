@@ -2,7 +2,7 @@
 
 /* The GPUs that this process may use, as the driver sees them through CUDA_VISIBLE_DEVICES. */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef struct Gpu {
     const char *name, *arch;

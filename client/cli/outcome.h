@@ -2,7 +2,7 @@
 
 /* How a compile ended, be it in the daemon or before or after. Zero is success. */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 #include "protocol/status.h"
 
 typedef struct Outcome {

@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 
 #include "client/cli/cli.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
 
 static int write_into(const char *path, Bytes content) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 /*
  * A file appears whole or not at all, also when a signal ends the program. A symbolic link is

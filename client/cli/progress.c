@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 #define QUIET_MS 700
 #define REDRAW_MS 200

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 #define MAX_RESPONSE_FILE_MIB 16
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 /*
  * Splits a file into words as a shell would, with its quotes and backslashes, but with no comments

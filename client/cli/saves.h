@@ -5,7 +5,7 @@
  * another onto it, and it finds a folder again that was removed and made anew.
  */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 /* What was saved, as bits. */
 enum { SAVED_INPUT = 1 << 0, SAVED_SOURCE = 1 << 1 };

@@ -14,7 +14,7 @@
 #include "client/cli/cli.h"
 #include "client/cli/output.h"
 #include "client/lib/start.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/message.h"
 
 #define MAGIC "NVMX"

@@ -14,7 +14,7 @@
 #include "client/cli/front_end.h"
 #include "client/cli/report.h"
 #include "client/cli/saves.h"
-#include "protocol/list.h"
+#include "protocol/base/list.h"
 
 /* An editor's save is several events, and "save all" is several files. */
 #define SETTLE_USEC 30000

@@ -9,7 +9,7 @@
  */
 
 #include "client/cleanup.h"
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 /* As a shell's, for a command that cannot be run. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 /*
  * The path of the ptxas that execve(), or with `search` execvp(), would run for this file. NULL for

@@ -7,7 +7,7 @@
 #include <link.h>
 
 #include "client/dropin/nvvm.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
 #include "protocol/toolkit.h"
 

@@ -9,7 +9,7 @@
 
 #include "client/dropin/dropin.h"
 #include "client/dropin/ptxas_command.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
 #include "protocol/toolkit.h"
 

@@ -2,7 +2,7 @@
 
 /* A command line of ptxas that can be cached. */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef struct Command {
     const char *input, *output;

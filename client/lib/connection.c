@@ -3,7 +3,7 @@
 #include <stdalign.h>
 #include <sys/socket.h>
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 /* Holds a typical reply whole, so that one read() fetches it. */
 #define INBOX_SIZE (64 * KIB)

@@ -2,7 +2,7 @@
 
 /* Finds a daemon that can be trusted with the user's code, or starts one. */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef struct Endpoint {
     const char *socket; /* the chosen one, or the private daemon's */

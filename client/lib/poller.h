@@ -5,7 +5,7 @@
  * socket, which comes and goes, and a timer. It is opened only for those who ask.
  */
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 #define NEVER UINT64_MAX
 

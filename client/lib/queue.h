@@ -12,8 +12,8 @@
 #include "client/lib/endpoint.h"
 #include "client/lib/poller.h"
 #include "client/lib/reply.h"
-#include "client/lib/wish.h"
-#include "protocol/list.h"
+#include "client/lib/toolkit_selector.h"
+#include "protocol/base/list.h"
 
 /* The part of a client that never changes, which its queues read without a lock. */
 typedef struct Settings {

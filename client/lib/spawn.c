@@ -11,7 +11,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 #define GO_BETWEEN_STACK_SIZE (256 * KIB)
 

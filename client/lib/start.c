@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 
 #include "client/lib/spawn.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
 
 #define IDLE_EXIT "10m"

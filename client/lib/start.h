@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 /* Returns a non-blocking socket. -ENOENT: nobody listens. -EAGAIN: its backlog is full. */
 int socket_dial(const char *path);

@@ -7,7 +7,7 @@
 
 #include "client/lib/tool_id.h"
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
 
 /* A file that has just changed could change again within the same tick of its clock. */

@@ -2,7 +2,7 @@
 # has no LLVM in it.
 
 WORKER_MAINS := daemon/worker/main.c daemon/worker/driver/main.c
-WORKER_SOURCES := $(sort $(wildcard daemon/worker/*.[ch] daemon/worker/*/*.[ch]))
+WORKER_SOURCES := $(call files_below,daemon/worker,*.c)
 WORKER := $(OBJ)/libworker.a
 LLVM_CPPFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir 2>/dev/null)
 LLVM_LIBS := $(shell $(LLVM_CONFIG) --ldflags --libs 2>/dev/null)
@@ -17,12 +17,11 @@ all: $(WORKER_PROGRAM) $(DRIVER_WORKER_PROGRAM)
 
 $(OBJ)/daemon/worker/%.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS)
 
-# Appends with q, since files in different folders may have one name.
-$(WORKER): $(call objects,$(filter-out $(WORKER_MAINS) %.h,$(WORKER_SOURCES)))
-	rm -f $@ && $(AR) qcs $@ $^
+$(WORKER): $(call objects,$(filter-out $(WORKER_MAINS),$(WORKER_SOURCES)))
+	$(archive)
 
 # The source that decides what a job gives. Its digest is part of every key.
-IDENTITY_SOURCES := $(WORKER_SOURCES) $(sort $(wildcard protocol/*.[ch]))
+IDENTITY_SOURCES := $(call files_below,daemon/worker protocol,*.[ch])
 LINT_FLAGS += -DSOURCE_DIGEST='"0"'
 $(OBJ)/daemon/worker/main.o: $(IDENTITY_SOURCES)
 $(OBJ)/daemon/worker/main.o: PROJECT_CPPFLAGS += \

@@ -4,9 +4,9 @@
 #include <llvm-c/Core.h>
 #include <stdio.h>
 
-#include "daemon/worker/libnvvm.h"
 #include "daemon/worker/serve.h"
-#include "daemon/worker/steps.h"
+#include "daemon/worker/steps/steps.h"
+#include "daemon/worker/tools/libnvvm.h"
 
 static int identify(void) {
     unsigned major, minor, patch;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 /* What the RESULT's sizes, metadata and log leave of a frame is far more than this. */
 #define OUTPUTS_MAX (FRAME_MAX_BODY - 4 * FRAME_MAX_META)

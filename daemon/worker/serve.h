@@ -3,7 +3,7 @@
 /* A worker's life, the same for both executables: set up, enter the sandbox, run jobs. */
 
 #include "daemon/worker/job.h"
-#include "daemon/worker/sandbox.h"
+#include "daemon/worker/sandbox/sandbox.h"
 
 typedef struct Service {
     SandboxProfile profile;

@@ -22,7 +22,7 @@
 #include <sys/wait.h>
 
 #include "client/nvvmc.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "tests/bench/program.h"
 
 /* hits.py gives redis-benchmark the same. */

@@ -2,7 +2,7 @@
 
 /* What both benchmark programs share: a compile as words of a command line, and plain libNVVM. */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef struct Program {
     Strings options, names;

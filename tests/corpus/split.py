@@ -3,9 +3,9 @@
 import sys
 from collections import Counter
 
-from e2e.device_code import machine_code
 from harness import corpus_programs
 from harness.daemon import temporary_daemon
+from harness.device_code import machine_code
 from harness.table import markdown_table
 
 COLUMNS = ["kernels in modules of several parts", "with the same code", "that spill more"]

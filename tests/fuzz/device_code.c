@@ -1,9 +1,9 @@
 /* Any bytes can be merged as PTX, reported on as a cubin, checked for a link and read as a log. */
 
-#include "daemon/worker/link_input.h"
-#include "daemon/worker/ptx.h"
-#include "daemon/worker/report.h"
-#include "daemon/worker/steps.h"
+#include "daemon/worker/formats/link_input.h"
+#include "daemon/worker/formats/ptx.h"
+#include "daemon/worker/formats/report.h"
+#include "daemon/worker/steps/steps.h"
 #include "tests/fuzz/fuzz.h"
 
 static int read_as_cubin(Job *job) {

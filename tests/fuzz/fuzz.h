@@ -2,6 +2,6 @@
 
 #include <assert.h>
 
-#include "protocol/bytes.h"
+#include "protocol/base/bytes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

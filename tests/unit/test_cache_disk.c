@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
-#include "cache/file_digest.h"
-#include "protocol/io.h"
+#include "cache/disk/file_digest.h"
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
-#include "tests/cache/support.h"
+#include "tests/unit/cache_support.h"
 #include <pthread.h>
 
 #define NOBODY 65534

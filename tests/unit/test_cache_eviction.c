@@ -3,7 +3,7 @@
 #include "cache/entry.h"
 #include "cache/memory.h"
 #include "cache/table.h"
-#include "tests/cache/support.h"
+#include "tests/unit/cache_support.h"
 
 #define SLOTS 48
 #define OWNERS 4

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "cache/memory.h"
-#include "tests/cache/support.h"
+#include "tests/unit/cache_support.h"
 
 /* Counts down to the call that fails. Only the test's own thread has faults. */
 static _Thread_local unsigned countdown;

@@ -2,15 +2,15 @@
 
 #include <xxhash.h>
 
-#include "cache/action_result.h"
-#include "cache/lease.h"
-#include "cache/signed_entry.h"
-#include "cache/store.h"
-#include "tests/cache/support.h"
+#include "cache/remote/action_result.h"
+#include "cache/remote/lease.h"
+#include "cache/remote/signed_entry.h"
+#include "cache/remote/store.h"
+#include "tests/unit/cache_support.h"
 
 #define TEXT bytes_of_string
 #define VALUE TEXT("PTX PTX PTX PTX PTX PTX PTX PTX and then some")
-#define RELEASED "tests/cache/version-1/"
+#define RELEASED "tests/released/version-1/"
 
 static Bytes keep(Buffer *buffer) {
     Bytes kept = BYTES(arena_copy(&scratch_arena, buffer_bytes(buffer)), buffer->size);

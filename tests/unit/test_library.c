@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "client/nvvmc.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 #include "protocol/message.h"
 #include "protocol/paths.h"
 

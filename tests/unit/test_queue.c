@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "daemon/counters.h"
-#include "daemon/queue.h"
-#include "daemon/quota.h"
+#include "daemon/engine/counters.h"
+#include "daemon/engine/queue.h"
+#include "daemon/util/quota.h"
 
 static bool any(const Ticket *ticket) {
     (void)ticket;

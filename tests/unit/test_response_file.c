@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "client/cli/response_file.h"
-#include "protocol/io.h"
+#include "protocol/base/io.h"
 
 /* The words between bars, or the problem. */
 static const char *split(Bytes text, Arena *arena) {

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <strings.h>
 
-#include "daemon/worker/library.h"
+#include "daemon/worker/tools/library.h"
 
 enum { ATTRIBUTE_COMPUTE_MODE = 20, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
 enum { COMPUTE_MODE_EXCLUSIVE_PROCESS = 3 };

@@ -2,9 +2,9 @@
 
 #include "daemon/worker/driver/driver.h"
 #include "daemon/worker/driver/jit_options.h"
-#include "daemon/worker/link_input.h"
-#include "daemon/worker/ptx.h"
-#include "daemon/worker/report.h"
+#include "daemon/worker/formats/link_input.h"
+#include "daemon/worker/formats/ptx.h"
+#include "daemon/worker/formats/report.h"
 
 #define LOG_SIZE (256 * KIB)
 #define JIT_NAME "the driver's JIT"

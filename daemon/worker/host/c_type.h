@@ -5,7 +5,7 @@
  * has a guard, so the headers of several modules can meet in one source file.
  */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 /* The declaration of x is base, x, dimensions. */
 typedef struct CType {

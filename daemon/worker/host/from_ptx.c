@@ -1,7 +1,7 @@
 /* Gives an interface's symbols the types of their PTX declarations. */
 
+#include "daemon/worker/formats/ptx.h"
 #include "daemon/worker/host/interface.h"
-#include "daemon/worker/ptx.h"
 
 /* Compilers write floats and pointers as .b32 and .b64 too, so those say nothing. */
 static CType scalar_type(Bytes token) {

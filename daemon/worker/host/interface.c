@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <elf.h>
 
-#include "daemon/worker/cubin.h"
+#include "daemon/worker/formats/cubin.h"
 
 enum { STT_CUDA_TEXTURE = 10, STT_CUDA_SURFACE = 12, STT_CUDA_OBJECT = 13 };
 enum { STO_CUDA_MANAGED = 0x04 };

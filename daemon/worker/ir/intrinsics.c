@@ -1,6 +1,7 @@
 /*
  * Of the llvm.nvvm.* intrinsics, only those are listed that libNVVM's optimiser gains from knowing.
- * The others become inline PTX: see borrow.c. A test compares both with LLVM's own back end.
+ * The others become inline PTX: see rewrite/intrinsic_to_asm.c. A test compares both with LLVM's
+ * own back end.
  */
 
 #include "daemon/worker/ir/intrinsics.h"

@@ -2,7 +2,7 @@
 
 /* The intrinsics that both of libNVVM's readers compile rightly, and how they spell each. */
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 typedef enum Spelling {
     SPELL_SAME,     /* as it is, with pointees in its name for the old reader */

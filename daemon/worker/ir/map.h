@@ -5,7 +5,7 @@
  * never decide the order of anything.
  */
 
-#include "protocol/arena.h"
+#include "protocol/base/arena.h"
 
 typedef union MapValue {
     size_t number;

@@ -1,8 +1,0 @@
-#pragma once
-
-/* The requests that are about the daemon rather than about code. */
-
-#include "daemon/connection.h"
-
-CommandHandler control_hello, control_stats, control_clear, control_verify_cache, control_stop,
-    control_reload;

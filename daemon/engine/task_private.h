@@ -1,0 +1,56 @@
+#pragma once
+
+/* What task.c and task_remote.c share. */
+
+#include "daemon/engine/crash.h"
+#include "daemon/engine/task.h"
+
+typedef enum TaskState {
+    TASK_ON_THREAD, /* reading or writing the disk */
+    TASK_FETCHING,
+    TASK_QUEUED,
+    TASK_CLAIMING, /* has its turn, and asks for the cluster's lease */
+    TASK_WAITING,  /* for the daemon that has the lease */
+    TASK_RUNNING,
+    TASK_ENDED,
+} TaskState;
+
+struct Task {
+    TableNode node;
+    Daemon *daemon;
+    Arena arena;
+    TaskState state;
+    Address address;
+    uint64_t input_size;
+    List needs;
+
+    Assignment assignment;
+    User *runner;      /* whose turn it has */
+    Priority priority; /* of that turn */
+    Turn kept;         /* while it is on a thread, if the share is set */
+    Deaths deaths;
+
+    const char *space; /* its remote namespace, if it has one */
+    RemoteCall *call;
+    RemoteLease *lease;
+    uv_timer_t poll;
+    uint64_t waiting_since_ms;
+
+    /* For the thread. */
+    Blob *answer, *sealed;
+    uint64_t worker_usec;
+    bool is_lasting;
+    int write_error;
+};
+
+void task_enqueue(Task *task);
+void task_run(Task *task);
+/* Gives its place at the workers back, and charges the user for it. */
+void task_end_turn(Task *task);
+/* Stores a result that was made elsewhere, and answers with it. */
+void task_adopt(Task *task, Blob *sealed);
+
+void task_learn_cost(const Task *task);
+bool task_should_ask_remote(const Task *task);
+/* `state` is TASK_FETCHING or TASK_CLAIMING. */
+void task_ask_remote(Task *task, TaskState state);

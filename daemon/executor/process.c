@@ -1,0 +1,332 @@
+#include "daemon/executor/process.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/executor/procfs.h"
+#include "daemon/util/log.h"
+#include "daemon/util/spawn.h"
+
+#define LAST_WORDS_SIZE (16 * KIB)
+/* Loading takes a tenth of a second, but the libraries may be on a cold network disk. */
+#define START_TIMEOUT_MS 120000
+
+static Worker *worker_of(Channel *channel) {
+    return container_of(channel, Worker, channel);
+}
+
+static void set_state(Worker *worker, WorkerState state) {
+    worker->state = state;
+    worker->since_usec = now_usec();
+}
+
+/* Also keeps a talkative worker from blocking on the pipe. */
+static void collect_words(Worker *worker) {
+    uint8_t chunk[64 * KIB];
+    ssize_t n = read(worker->output, chunk, sizeof chunk);
+
+    if (n > 0)
+        buffer_add(&worker->last_words,
+                   BYTES(chunk, MIN((size_t)n, LAST_WORDS_SIZE - worker->last_words.size)));
+}
+
+static void conclude(Worker *worker, Outcome outcome) {
+    Assignment *assignment = TAKE_PTR(worker->assignment);
+
+    if (!assignment)
+        return;
+    assignment->worker = NULL;
+    outcome.last_words = buffer_bytes(&worker->last_words);
+    assignment->done(assignment, &outcome);
+}
+
+static void report_no_start(Worker *worker, const JobResult *failure) {
+    Pool *pool = worker->pool;
+
+    if (!worker->was_ready && !worker->for_driver)
+        pool->on_ready(pool,
+                       &(WorkerReady){.status = failure->status, .message = failure->message});
+}
+
+static void kill_and_close(Worker *worker) {
+    if (worker->state == WORKER_ENDING)
+        return;
+    set_state(worker, WORKER_ENDING);
+    kill(-worker->pid, SIGKILL);
+    channel_close(&worker->channel);
+}
+
+void worker_end(Worker *worker) {
+    worker->ended_by_us = true;
+    kill_and_close(worker);
+}
+
+_printf_(3, 4) static void worker_fail(Worker *worker, Status status, const char *format, ...) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    JobResult failure = {.status = status};
+    va_list arguments;
+
+    va_start(arguments, format);
+    failure.message = arena_vprintf(&arena, format, arguments);
+    va_end(arguments);
+
+    log_event("worker-failed", "pid", DECIMAL(worker->pid), "domain", worker->domain, "reason",
+              failure.message);
+    worker_end(worker);
+    report_no_start(worker, &failure);
+    conclude(worker, (Outcome){ENDING_FAILED, .meta = failure});
+}
+
+static const char *step_name_of(const Worker *worker) {
+    return worker->assignment ? step_names[worker->assignment->step] : "idle";
+}
+
+static void send_job(Worker *worker) {
+    Assignment *assignment = worker->assignment;
+
+    set_state(worker, WORKER_BUSY);
+    assignment->started_usec = worker->since_usec;
+    assignment->frame.id = ++worker->jobs;
+    if (channel_send(&worker->channel, &assignment->frame, assignment->owners) < 0)
+        worker_fail(worker, STATUS_TOO_LARGE,
+                    "the inputs of the %s step are past the limit of 1 GiB", step_name_of(worker));
+}
+
+void worker_assign(Worker *worker, Assignment *assignment) {
+    worker->assignment = assignment;
+    worker->retiring |= assignment->spoils_worker;
+    stpcpy(worker->domain, assignment->domain);
+    assignment->worker = worker;
+    if (worker->state == WORKER_IDLE)
+        send_job(worker);
+}
+
+static bool is_due(const Worker *worker, const FrameHeader *header) {
+    if (worker->state == WORKER_STARTING)
+        return header->type == FRAME_READY && header->body_size <= 64 * KIB;
+    return worker->state == WORKER_BUSY && header->type == FRAME_RESULT &&
+           header->id == worker->jobs;
+}
+
+static bool on_header(Channel *channel, const FrameHeader *header, int error) {
+    Worker *worker = worker_of(channel);
+    uint64_t limit = worker->pool->config->worker_output;
+    bool is_awaited = is_due(worker, header);
+
+    if (is_awaited && header->type == FRAME_RESULT && header->body_size > limit)
+        worker_fail(worker, STATUS_TOO_LARGE,
+                    "the output of the %s step is past the limit of %" PRIu64 " bytes",
+                    step_name_of(worker), limit);
+    else if (error < 0 || !is_awaited)
+        worker_fail(worker, STATUS_INTERNAL, "a worker sent a frame that it should not have");
+    return worker->state != WORKER_ENDING;
+}
+
+static void on_ready(Worker *worker, const Arrival *arrival) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    WorkerReady ready = {0};
+    Bytes bytes = arrival->bytes;
+    Frame frame;
+
+    if (frame_parse(&frame, &bytes, &arena) < 0 ||
+        schema_decode(&worker_ready_schema, frame.meta, SCHEMA_STRICT, &ready, &arena, NULL) < 0)
+        ready.status = STATUS_INTERNAL;
+    if (ready.status != STATUS_OK) {
+        /* Whatever it claims, this says nothing of the input, and must not be stored. */
+        worker_fail(worker, ready.status == STATUS_NO_TOOLKIT ? STATUS_NO_TOOLKIT : STATUS_INTERNAL,
+                    "a worker could not start: %s", ready.message ?: "it gave no reason");
+        return;
+    }
+
+    worker->was_ready = true;
+    set_state(worker, WORKER_IDLE);
+    if (!worker->for_driver)
+        worker->pool->on_ready(worker->pool, &ready);
+    if (worker->assignment)
+        send_job(worker);
+    pool_on_worker_change(worker->pool);
+}
+
+static bool is_worn_out(const Worker *worker) {
+    const Config *config = worker->pool->config;
+
+    return worker->retiring || worker->jobs >= config->recycle_jobs ||
+           process_has_children(worker->pid) ||
+           process_resident_memory(worker->pid) > config->recycle_memory;
+}
+
+static void on_result(Worker *worker, const Arrival *arrival) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    _cleanup_(blob_unrefp) Blob *frame = must(arrival_keep(arrival));
+    JobResult meta = {0};
+
+    if (result_check(blob_bytes(frame), worker->assignment->step, &meta, &arena) < 0) {
+        worker_fail(worker, STATUS_INTERNAL, "a worker sent a malformed result for the %s step",
+                    step_name_of(worker));
+        return;
+    }
+
+    set_state(worker, WORKER_IDLE);
+    conclude(worker, (Outcome){ENDING_ANSWERED, .frame = frame, .meta = meta});
+    collect_words(worker);
+    buffer_truncate(&worker->last_words, 0);
+    if (meta.retire || is_worn_out(worker))
+        worker_end(worker);
+}
+
+static void on_frame(Channel *channel, const Arrival *arrival) {
+    if (arrival->header.type == FRAME_READY)
+        on_ready(worker_of(channel), arrival);
+    else
+        on_result(worker_of(channel), arrival);
+}
+
+/* If it is dying already, the kill does not change what it died of. */
+static void on_hang_up(Channel *channel) {
+    kill_and_close(worker_of(channel));
+}
+
+static bool is_fault(int status) {
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+           signal == SIGFPE || signal == SIGTRAP;
+}
+
+static void report_death(Worker *worker, pid_t pid, int status) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    JobResult failure = {.status = STATUS_CRASHED};
+
+    failure.message =
+        WIFSIGNALED(status)
+            ? arena_printf(&arena, "signal %d, %s", WTERMSIG(status), strsignal(WTERMSIG(status)))
+            : arena_printf(&arena, "exit status %d", WEXITSTATUS(status));
+    collect_words(worker);
+    log_event("worker-died", "pid", DECIMAL(pid), "domain", worker->domain, "step",
+              step_name_of(worker), "cause", failure.message, "output",
+              (const char *)worker->last_words.data);
+
+    /* One that was killed says nothing of whether the next will start. */
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
+        report_no_start(worker, &failure);
+    conclude(worker, (Outcome){worker->was_ready && is_fault(status) ? ENDING_FAULTED : ENDING_DIED,
+                               .meta = failure});
+}
+
+static void worker_free(Worker *worker) {
+    scratch_remove(worker->scratch, worker->pool->loop);
+    closep(&worker->output);
+    buffer_deinit(&worker->last_words);
+    toolkit_unref(worker->toolkit);
+    free(worker);
+}
+
+DEFINE_CLEANUP(Worker *, worker_free)
+
+static bool has_exited(pid_t pid) {
+    siginfo_t info = {0};
+
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
+}
+
+/* It is waited for last of all, since until then its pid cannot name another group. */
+void worker_reap(Worker *worker) {
+    Pool *pool = worker->pool;
+    int status = 0;
+
+    /* What it left running could hold its socket open. What it sent last is still read. */
+    if (worker->state != WORKER_ENDING && has_exited(worker->pid))
+        kill(-worker->pid, SIGKILL);
+    if (!worker->channel_closed || waitpid(worker->pid, &status, WNOHANG) == 0)
+        return;
+
+    list_unlink(&worker->link);
+    if (!worker->ended_by_us)
+        report_death(worker, worker->pid, status);
+    worker_free(worker);
+    pool_on_worker_change(pool);
+}
+
+static void on_closed(Channel *channel) {
+    worker_of(channel)->channel_closed = true;
+    worker_reap(worker_of(channel));
+}
+
+static void watch_job(Worker *worker, uint64_t elapsed_ms) {
+    const Config *config = worker->pool->config;
+
+    collect_words(worker);
+    if (elapsed_ms > config->job_timeout_ms)
+        worker_fail(worker, STATUS_TIMEOUT, "the %s step ran past the time limit of %g s",
+                    step_name_of(worker), (double)config->job_timeout_ms / 1000);
+    else if (process_resident_memory(worker->pid) > config->worker_memory)
+        worker_fail(worker, STATUS_MEMORY_LIMIT,
+                    "the %s step went past the memory limit of %" PRIu64 " MiB",
+                    step_name_of(worker), config->worker_memory / MIB);
+}
+
+void worker_watch(Worker *worker) {
+    uint64_t elapsed_ms = (now_usec() - worker->since_usec) / 1000;
+
+    if (worker->state == WORKER_BUSY)
+        watch_job(worker, elapsed_ms);
+    else if (worker->state == WORKER_STARTING && elapsed_ms > START_TIMEOUT_MS)
+        worker_fail(worker, STATUS_TIMEOUT, "a worker did not start in %d s",
+                    START_TIMEOUT_MS / 1000);
+    else if (worker->state == WORKER_IDLE && worker->for_driver &&
+             elapsed_ms > worker->pool->config->driver_idle_ms)
+        worker_end(worker);
+}
+
+static SandboxMode sandbox_mode_of(const Config *config) {
+    if (!config->sandbox)
+        return SANDBOX_OFF;
+    return config->shared ? SANDBOX_REQUIRED : SANDBOX_BEST_EFFORT;
+}
+
+static void send_setup(Worker *worker, Arena *arena) {
+    const Config *config = worker->pool->config;
+    Frame frame = {.type = FRAME_SETUP};
+    WorkerSetup setup = {
+        .tools = toolkit_files(worker->toolkit, arena),
+        .scratch = worker->scratch,
+        .sandbox = sandbox_mode_of(config),
+        .memory_limit = config->worker_memory,
+        .output_limit = config->worker_output,
+    };
+
+    if (frame_set_meta(&frame, &worker_setup_schema, &setup, arena) < 0 ||
+        channel_send(&worker->channel, &frame, NULL) < 0)
+        out_of_memory();
+}
+
+int worker_new(Worker **worker, Pool *pool, Toolkit *toolkit, bool for_driver) {
+    static const ChannelHooks hooks = {on_header, on_frame, on_hang_up, on_closed};
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    _cleanup_(worker_freep) Worker *self = must_new(Worker);
+    int ends[2];
+
+    *self = (Worker){
+        .pool = pool, .toolkit = toolkit_ref(toolkit), .for_driver = for_driver, .output = -1};
+    self->scratch = scratch_add(&pool->scratch, pool->loop);
+    if (!self->scratch || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+
+    _cleanup_close_ int ours = ends[0], theirs = ends[1];
+    const char *program =
+        path_of_program(for_driver ? DRIVER_WORKER_PROGRAM : WORKER_PROGRAM, &arena);
+    self->pid =
+        spawn_process(&(Spawn){program, NULL, theirs, self->scratch, for_driver}, &self->output);
+    if (self->pid < 0)
+        return self->pid;
+
+    fcntl(self->output, F_SETFL, O_NONBLOCK);
+    set_state(self, WORKER_STARTING);
+    list_append(&pool->workers, &self->link);
+    channel_open(&self->channel, pool->loop, TAKE_FD(ours), &hooks);
+    send_setup(self, &arena);
+    *worker = TAKE_PTR(self);
+    return 0;
+}

@@ -1,0 +1,112 @@
+/* The end of a plan: from what the lanes made to the one output that was asked for. */
+
+#include "daemon/plan/private.h"
+#include "protocol/arch.h"
+
+static PlanState emit_code(Plan *plan, const Lane *lane, Artifact *code) {
+    const Route *route = lane->route;
+
+    if (!route) {
+        *code = plan->others.items[0];
+    } else if (route->part_count == 1) {
+        *code = output_of(&route->parts[0].codegen, 0, INPUT_PTX);
+    } else {
+        AWAIT(take_step(plan, &plan->merge, (JobSpec){.step = STEP_MERGE},
+                        outputs_of_parts(plan, route, INPUT_PTX)));
+        *code = output_of(&plan->merge, 0, INPUT_PTX);
+    }
+    return PLAN_DONE;
+}
+
+/* The modules are blobs that follow each other in one frame, so they are joined already. */
+static PlanState emit_ir(Plan *plan, const Route *route) {
+    const Artifacts *modules = was_rewritten(route) ? &route->prepare.result->outputs : &plan->ir;
+
+    plan->output = modules->items[0];
+    for (size_t i = 1; i < modules->count; i++)
+        plan->output.input.data.size += modules->items[i].input.data.size;
+    return PLAN_DONE;
+}
+
+/* PTX for sm_90a runs on no later GPU, so at the same number a plain architecture is better. */
+static const Lane *newest_lane(const Plan *plan) {
+    const Lane *newest = NULL;
+    unsigned best = 0;
+
+    for (const Lane *lane = plan->lanes; lane < plan->lanes + plan->lane_count; lane++) {
+        Arch arch = {0};
+
+        arch_parse(&arch, lane->arch);
+        unsigned rank = 4 * arch.number + (arch.suffix == 0 ? 3 : arch.suffix == 'f' ? 2 : 1);
+        if (rank > best) {
+            best = rank;
+            newest = lane;
+        }
+    }
+    return newest;
+}
+
+static void add_image(Plan *plan, Artifacts *images, Artifact image, const Lane *lane) {
+    image.input.arch = lane->arch;
+    *array_push(&plan->arena, images) = image;
+}
+
+static PlanState emit_fatbin(Plan *plan) {
+    Artifacts images = {0};
+    Artifact ptx;
+
+    for (const Lane *lane = plan->lanes; lane < plan->lanes + plan->lane_count; lane++)
+        add_image(plan, &images, lane->cubin, lane);
+    /* What was linked from several inputs has no one PTX. */
+    if (!is_linked(plan)) {
+        AWAIT(emit_code(plan, newest_lane(plan), &ptx));
+        add_image(plan, &images, ptx, newest_lane(plan));
+    }
+
+    AWAIT(take_step(plan, &plan->pack,
+                    (JobSpec){.step = STEP_PACK, .relocatable = plan->request->relocatable},
+                    images));
+    plan->output = output_of(&plan->pack, 0, INPUT_FATBIN);
+    return PLAN_DONE;
+}
+
+static PlanState emit_object(Plan *plan) {
+    Artifacts inputs = {0};
+
+    AWAIT(emit_fatbin(plan));
+    *array_push(&plan->arena, &inputs) = plan->output;
+    *array_push(&plan->arena, &inputs) = plan->lanes[0].cubin;
+    array_foreach (module, &plan->ir)
+        *array_push(&plan->arena, &inputs) = *module;
+    array_foreach (other, &plan->others)
+        if (other->input.kind == INPUT_PTX)
+            *array_push(&plan->arena, &inputs) = *other;
+
+    AWAIT(take_step(plan, &plan->embed,
+                    (JobSpec){.step = STEP_EMBED, .relocatable = plan->request->relocatable},
+                    inputs));
+    plan->output = output_of(&plan->embed, 0, INPUT_OBJECT);
+    if (plan->request->header)
+        plan->header = output_of(&plan->embed, 1, INPUT_UNKNOWN);
+    return PLAN_DONE;
+}
+
+PlanState make_output(Plan *plan) {
+    const Lane *lane = &plan->lanes[0];
+
+    switch (plan->request->emit) {
+    case EMIT_IR:
+        return emit_ir(plan, lane->route);
+    case EMIT_PTX:
+    case EMIT_LTOIR:
+        return emit_code(plan, lane, &plan->output);
+    case EMIT_CUBIN:
+        plan->output = lane->cubin;
+        return PLAN_DONE;
+    case EMIT_FATBIN:
+        return emit_fatbin(plan);
+    case EMIT_OBJECT:
+        return emit_object(plan);
+    }
+    return PLAN_FAILED;
+}

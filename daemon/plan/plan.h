@@ -1,0 +1,42 @@
+#pragma once
+
+/*
+ * A plan turns a request into steps. It is written as if every step were instant, and is simply run
+ * again whenever one ends: each step has a slot that remembers it, and a run goes as far as the
+ * results allow. Steps run side by side, but their results are read in one fixed order, so the log,
+ * the failure that is reported and the choice of back end never depend on which ended first.
+ */
+
+#include "daemon/engine/task.h"
+
+typedef enum PlanState { PLAN_DONE, PLAN_FAILED, PLAN_PENDING } PlanState;
+
+typedef struct Plan {
+    Asker asker;
+    Arena arena;
+    const CompileRequest *request;
+    Artifacts ir, others; /* the request's inputs */
+    bool uses_driver;
+
+    struct Lane *lanes; /* one for each architecture */
+    size_t lane_count;
+    Need probe, merge, pack, embed;
+    ARRAY(Need *) needs; /* all that were started */
+    ToolSet tools;
+    const char *step; /* the last that was started */
+
+    /* What the last run read, in order, and what it came to. */
+    ARRAY(const Result *) results;
+    CompileReply reply;
+    Artifact output, header;
+} Plan;
+
+/* The asker must be filled in. The plan borrows the request and the inputs. */
+void plan_init(Plan *plan, const CompileRequest *request, const Artifacts *inputs);
+void plan_deinit(Plan *plan);
+
+/* Once it is not pending, `reply` lacks only what plan_report() adds. */
+PlanState plan_run(Plan *plan);
+/* Adds the cache's part, the diagnostics and the log. Returns the worker time behind the answer. */
+uint64_t plan_report(Plan *plan, Buffer *log);
+Progress plan_progress(const Plan *plan);

@@ -1,0 +1,69 @@
+#pragma once
+
+/*
+ * A client's connection, and the calls on it. A Call is a request whose answer comes later: it
+ * keeps its connection's memory alive, counts against the user's quota, and holds up a drain.
+ */
+
+#include "daemon/daemon.h"
+#include "daemon/server/user.h"
+#include "daemon/util/channel.h"
+
+/* Which tool files were last found unchanged, and after which of the channel's reads. */
+typedef struct ToolCheck {
+    uint64_t read, toolkit_id;
+    ToolSet tools;
+} ToolCheck;
+
+typedef struct Connection {
+    List link;
+    size_t references;
+    Channel channel;
+    Daemon *daemon;
+    User *user;
+    Identity identity;
+    Charge slot;
+    Charge arriving; /* for the frame that is being read */
+    List calls;
+    ToolCheck checked;
+} Connection;
+
+typedef struct Call {
+    List link;
+    Connection *connection;
+    uint32_t id;
+    Charge job, input;
+    /* Answers with that status and ends the call. NULL for work that always runs to its end. */
+    void (*cancel)(struct Call *call, Status status, const char *message);
+} Call;
+
+/* A request's frame, and its metadata if it is not a compile request. Lent to the handler. */
+typedef struct Command {
+    const Arrival *arrival;
+    uint32_t id;
+    ControlRequest meta;
+} Command;
+
+typedef void CommandHandler(Connection *connection, const Command *command);
+
+/* Takes the descriptor. */
+void connection_open(Daemon *daemon, int fd);
+/* Cancels its calls. */
+void connection_close(Connection *connection);
+/* Closes it if it has stalled in the middle of a frame. */
+void connection_watch(Connection *connection);
+/* Decides anew who the peer is, under a new configuration. */
+void connection_reconfigure(Connection *connection);
+
+/* Answers with nothing but a status and a message. */
+_printf_(4, 5) void connection_refuse(Connection *connection, uint32_t id, Status status,
+                                      const char *format, ...);
+/* Answers with "status": "ok" and the rest of `json`, which it takes and may be NULL. */
+void connection_answer(Connection *connection, uint32_t id, cJSON *json, BytesList blobs);
+/* False, after answering "busy", if the user has too much unread to be sent this much more. */
+bool connection_has_room(Connection *connection, uint32_t id, size_t size);
+
+/* Takes over the charge for the request's bytes. False, after answering, if it is refused. */
+bool call_begin(Call *call, Connection *connection, uint32_t id);
+/* After the answer. */
+void call_end(Call *call);

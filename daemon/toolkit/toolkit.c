@@ -1,0 +1,158 @@
+#include "daemon/toolkit/toolkit.h"
+
+#include <limits.h>
+#include <sys/wait.h>
+
+#include "daemon/util/log.h"
+#include "daemon/util/spawn.h"
+#include "protocol/base/io.h"
+#include "protocol/job.h"
+#include "protocol/paths.h"
+
+#define IDENTITY_ATTEMPTS 5
+
+/* What kept it from loading may have been mended in a file that is not watched. */
+#define RETRY_PROBLEM_AFTER_USEC 2000000
+
+static const char *copy_or_null(Arena *arena, const char *text) {
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+static const char *real_path_of(const char *path, Arena *arena) {
+    char real[PATH_MAX];
+
+    return path ? copy_or_null(arena, realpath(path, real)) : NULL;
+}
+
+Toolkit *toolkit_new(const char *name, const char *root, const ToolFiles *chosen) {
+    static uint64_t last_id;
+    Toolkit *toolkit = must_new(Toolkit);
+
+    *toolkit = (Toolkit){.references = 1, .arena = MUST_ARENA, .id = ++last_id, .loading = true};
+    toolkit->name = copy_or_null(&toolkit->arena, name);
+    toolkit->root = copy_or_null(&toolkit->arena, root);
+    for (Tool tool = 0; tool < TOOL_COUNT; tool++)
+        toolkit->chosen_paths[tool] = copy_or_null(&toolkit->arena, tool_files_path(chosen, tool));
+    list_init(&toolkit->link);
+    return toolkit;
+}
+
+static void load_tool(Toolkit *toolkit, Tool tool, const char *cache_folder) {
+    WatchedFile *watched = &toolkit->tools[tool];
+
+    watched->path = toolkit->chosen_paths[tool];
+    if (!watched->path && toolkit->root)
+        watched->path = toolkit_find_tool(toolkit->root, tool, &toolkit->arena);
+    if (!watched->path)
+        return;
+
+    watched->real_path = real_path_of(watched->path, &toolkit->arena);
+    int r = file_digest(&watched->file, watched->path, cache_folder);
+    if (r < 0) {
+        watched->file.stamp = file_stamp(watched->path);
+        toolkit->problem =
+            arena_printf(&toolkit->arena, "cannot read %s: %s", watched->path, strerror(-r));
+    }
+}
+
+static int ask_worker_for_identity(const char *program, Buffer *answer) {
+    _cleanup_close_ int output = -1;
+    Spawn spawn = {.program = program, .argument = WORKER_IDENTIFY, .socket = -1};
+    int status = 0;
+
+    pid_t pid = spawn_process(&spawn, &output);
+    if (pid < 0)
+        return pid;
+
+    int r = read_to_end(output, 64 * KIB, answer);
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return -errno;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        return -EINTR;
+    return r < 0 || status == 0 ? r : -ENOEXEC;
+}
+
+/* The worker counts by its source and LLVM's version, so that two builds of one release share. */
+static void load_worker(Toolkit *toolkit) {
+    _cleanup_(buffer_deinit) Buffer answer = {0};
+    WatchedFile *worker = &toolkit->tools[TOOL_WORKER], *llvm = &toolkit->tools[TOOL_LLVM];
+    Bytes identity, llvm_path;
+
+    worker->path = path_of_program(WORKER_PROGRAM, &toolkit->arena);
+    worker->file.stamp = file_stamp(worker->path);
+
+    /* One that was killed, as for want of memory, says nothing of the program. */
+    int r = -EINTR;
+    for (int i = 0; i < IDENTITY_ATTEMPTS && r == -EINTR; i++) {
+        buffer_truncate(&answer, 0);
+        r = ask_worker_for_identity(worker->path, &answer);
+    }
+
+    Bytes lines = buffer_bytes(&answer);
+    if (r < 0 || !bytes_next_line(&lines, &identity) || !bytes_next_line(&lines, &llvm_path)) {
+        toolkit->problem = arena_printf(&toolkit->arena, "cannot run %s: %s", worker->path,
+                                        answer.size > 0 ? buffer_string(&answer) : strerror(-r));
+        return;
+    }
+    worker->file.digest = digest_of(identity);
+    llvm->path = arena_copy(&toolkit->arena, llvm_path);
+    llvm->file.stamp = file_stamp(llvm->path);
+}
+
+void toolkit_load(Toolkit *toolkit, const char *cache_folder) {
+    toolkit->real_root = real_path_of(toolkit->root, &toolkit->arena);
+    for (Tool tool = 0; tool < TOOL_COUNT; tool++)
+        load_tool(toolkit, tool, cache_folder);
+    load_worker(toolkit);
+    toolkit->loaded_usec = now_usec();
+}
+
+Toolkit *toolkit_ref(Toolkit *toolkit) {
+    toolkit->references++;
+    return toolkit;
+}
+
+void toolkit_unref(Toolkit *toolkit) {
+    if (!toolkit || --toolkit->references > 0)
+        return;
+    arena_deinit(&toolkit->arena);
+    free(toolkit);
+}
+
+bool toolkit_is_current(Toolkit *toolkit, ToolSet tools) {
+    if (toolkit->problem && now_usec() - toolkit->loaded_usec > RETRY_PROBLEM_AFTER_USEC)
+        toolkit->stale = true;
+
+    for (size_t i = 0; i < WATCHED_COUNT && !toolkit->stale; i++) {
+        const WatchedFile *watched = &toolkit->tools[i];
+
+        if ((tools & TOOL_BIT(i)) && watched->path &&
+            !file_stamp_equal(file_stamp(watched->path), watched->file.stamp)) {
+            log_event("tool-changed", "path", watched->path);
+            toolkit->stale = true;
+        }
+    }
+    return !toolkit->stale;
+}
+
+bool toolkit_has(Toolkit *toolkit, Tool tool) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+
+    if (toolkit->tools[tool].path)
+        return true;
+    if (toolkit->root && toolkit_find_tool(toolkit->root, tool, &arena))
+        toolkit->stale = true;
+    return false;
+}
+
+ToolFiles toolkit_files(const Toolkit *toolkit, Arena *arena) {
+    ToolFiles files = {0};
+
+    for (Tool tool = 0; tool < TOOL_COUNT; tool++) {
+        const WatchedFile *watched = &toolkit->tools[tool];
+
+        if (watched->path)
+            *array_push(arena, &files) = (ToolFile){tool, watched->path, watched->file.content};
+    }
+    return files;
+}

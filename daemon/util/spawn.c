@@ -1,0 +1,92 @@
+#include "daemon/util/spawn.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+
+#include "daemon/util/log.h"
+#include "protocol/job.h"
+#include "protocol/paths.h"
+
+const char *path_of_program(const char *relative, Arena *arena) {
+    /* Remembered, since /proc/self/exe leads nowhere once the file has been replaced. */
+    static char prefix[PATH_MAX];
+
+    if (!prefix[0])
+        (void)snprintf(prefix, sizeof prefix, "%s", path_in_prefix("", arena) ?: "/");
+    return arena_printf(arena, "%s%s", prefix, relative);
+}
+
+static void pass_on(Strings *environment, const char *name, Arena *arena) {
+    const char *value = getenv(name);
+
+    if (value)
+        *array_push(arena, environment) = arena_printf(arena, "%s=%s", name, value);
+}
+
+/* The compilers read variables that change their output, and no key would show that. */
+static char *const *environment_for(const Spawn *spawn, Arena *arena) {
+    Strings environment = {0};
+
+    if (spawn->scratch)
+        *array_push(arena, &environment) = arena_printf(arena, "TMPDIR=%s", spawn->scratch);
+    if (spawn->for_driver) {
+        pass_on(&environment, "LD_LIBRARY_PATH", arena);
+        *array_push(arena, &environment) = "CUDA_CACHE_DISABLE=1";
+    }
+    *array_push(arena, &environment) = NULL;
+    return (char *const *)environment.items;
+}
+
+static int describe_files(posix_spawn_file_actions_t *files, const Spawn *spawn, int output) {
+    bool failed =
+        posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) ||
+        posix_spawn_file_actions_adddup2(files, output, STDOUT_FILENO) ||
+        posix_spawn_file_actions_adddup2(files, output, STDERR_FILENO) ||
+        (spawn->socket >= 0 &&
+         posix_spawn_file_actions_adddup2(files, spawn->socket, WORKER_SOCKET_FD)) ||
+        posix_spawn_file_actions_addclosefrom_np(files, WORKER_SOCKET_FD + (spawn->socket >= 0)) ||
+        posix_spawn_file_actions_addchdir_np(files, spawn->scratch ?: "/");
+
+    return failed ? ENOMEM : 0;
+}
+
+static void describe_process(posix_spawnattr_t *attributes) {
+    sigset_t none, all;
+
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_setsigmask(attributes, &none);
+    posix_spawnattr_setsigdefault(attributes, &all);
+    posix_spawnattr_setflags(attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+}
+
+/* Not uv_spawn(), which forks: that would stop the loop for as long as the memory tier is large. */
+pid_t spawn_process(const Spawn *spawn, int *output) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    _cleanup_(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t files;
+    _cleanup_(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+    const char *arguments[] = {spawn->program, spawn->argument, NULL};
+    int ends[2];
+    pid_t pid = 0;
+
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_init(&attributes);
+    describe_process(&attributes);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+
+    int error = describe_files(&files, spawn, ends[1])
+                    ?: posix_spawn(&pid, spawn->program, &files, &attributes,
+                                   (char *const *)arguments, environment_for(spawn, &arena));
+    close(ends[1]);
+    if (error) {
+        close(ends[0]);
+        return -error;
+    }
+    *output = ends[0];
+    return pid;
+}

@@ -1,0 +1,46 @@
+#pragma once
+
+/*
+ * A cubin is a 64-bit ELF file. This is a view of its sections and symbols, and of the attributes
+ * in its .nv.info sections. All of it points into the image.
+ */
+
+#include "protocol/base/arena.h"
+
+typedef struct CubinSection {
+    const char *name;
+    uint64_t size, alignment;
+    uint32_t info; /* for a function's own .nv.info or .nv.shared, the index of its code */
+    Bytes data;    /* empty if it takes no room in the file */
+} CubinSection;
+
+typedef struct CubinSymbol {
+    const char *name;
+    uint8_t type, binding, other;
+    const CubinSection *section; /* NULL if undefined */
+    uint64_t offset, size;
+} CubinSymbol;
+
+typedef struct Cubin {
+    uint16_t type, machine; /* ELF's: ET_EXEC is ready to load */
+    unsigned arch;          /* 90 for sm_90 and sm_90a */
+    ARRAY(CubinSection) sections;
+    ARRAY(CubinSymbol) symbols; /* in the file's order: attributes refer to them by index */
+} Cubin;
+
+typedef struct CubinAttribute {
+    uint8_t id;
+    Reader value;
+} CubinAttribute;
+
+/* -EBADMSG if the image is no sound cubin. */
+int cubin_read(Cubin *cubin, Bytes image, Arena *arena);
+/* The same for any 64-bit ELF file, such as a host object. */
+int elf_read(Cubin *elf, Bytes image, Arena *arena);
+/* The section whose name is the two texts joined, such as ".nv.info." and a kernel's. Or NULL. */
+const CubinSection *cubin_section(const Cubin *cubin, const char *prefix, const char *suffix);
+/* Such as "sm_90a". A cubin from before CUDA 13 may not tell its suffix. */
+const char *cubin_arch_name(const Cubin *cubin, Arena *arena);
+bool cubin_symbol_is_kernel(const CubinSymbol *symbol);
+/* Cuts the next attribute off a .nv.info section's data. False at the end. */
+bool cubin_next_attribute(Reader *info, CubinAttribute *attribute);

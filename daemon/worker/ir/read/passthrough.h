@@ -1,0 +1,6 @@
+#pragma once
+
+#include "daemon/worker/ir/unit.h"
+
+/* Whether an input, parsed and verified as `module`, is all within the list in passthrough.c. */
+bool libnvvm_takes_as_is(Unit *unit, const Input *input, LLVMModuleRef module);

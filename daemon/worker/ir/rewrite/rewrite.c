@@ -1,0 +1,20 @@
+#include "daemon/worker/ir/rewrite/rewrite.h"
+
+int rewrite_unit(Unit *unit) {
+    /* Each may emit what a later one rewrites, and never the other way round. */
+    static int (*const rewrites[])(Unit *) = {
+        rewrite_computed_gotos, rewrite_with_passes, rewrite_printf,     rewrite_libc,
+        rewrite_libm,           rewrite_atomics,     rewrite_warp_modes, rewrite_operations,
+        rewrite_signatures,     rewrite_variables,   rewrite_recursion,
+    };
+    bool changed = false;
+
+    for (size_t i = 0; i < ARRAY_SIZE(rewrites); i++) {
+        int r = rewrites[i](unit);
+
+        if (r < 0)
+            return r;
+        changed |= r;
+    }
+    return changed;
+}

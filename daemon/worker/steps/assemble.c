@@ -1,0 +1,104 @@
+/* PTX to a cubin, by ptxas. It gets no option that the job did not ask for: each is in the cubin.
+ */
+
+#include "daemon/worker/steps/assemble.h"
+
+#include "daemon/worker/formats/join.h"
+#include "daemon/worker/formats/ptx.h"
+#include "daemon/worker/formats/report.h"
+#include "daemon/worker/steps/steps.h"
+#include "daemon/worker/tools/command.h"
+
+#define RELOCATABLE "--compile-only"
+/* From sm_90 on as good as a whole program's code, and yet nvlink can join it. */
+#define PART "--extensible-whole-program"
+
+static int run_ptxas(Command *ptxas, Input input, const char *mode) {
+    Job *job = ptxas->job;
+
+    input.kind = INPUT_PTX;
+    if (!job->spec.raw)
+        input.data = ptx_with_file_times(ptx_trim(input.data), &job->arena);
+
+    int r = command_add_input(ptxas, "", &input);
+    if (r < 0)
+        return r;
+    command_add(ptxas, "--output-file=" COMMAND_OUTPUT);
+    if (job->spec.arch)
+        command_add(ptxas, "--gpu-name=%s", job->spec.arch);
+    if (mode)
+        command_add(ptxas, "%s", mode);
+    command_add_all(ptxas, &job->spec.ptxas_options);
+    return command_run(ptxas);
+}
+
+static int assemble(Job *job, const Input *input, const char *mode, Bytes *cubin) {
+    _cleanup_(command_deinit) Command ptxas;
+
+    command_init(&ptxas, job, TOOL_PTXAS);
+    int r = run_ptxas(&ptxas, *input, mode);
+    if (r < 0)
+        return r;
+
+    job_add_tool_log(job, ptxas.log);
+    ptx_locate_in_source(input, &job->result.diagnostics, &job->arena);
+    *cubin = ptxas.output;
+    r = command_conclude(&ptxas);
+    if (r >= 0 && !cubin->data && !job->spec.raw)
+        return job_fail(job, STATUS_INVALID_OPTION, "with these options ptxas writes no cubin");
+    return r;
+}
+
+static int count_spills_again(Job *job, const Input *input, const char *mode) {
+    _cleanup_(command_deinit) Command ptxas;
+
+    command_init(&ptxas, job, TOOL_PTXAS);
+    command_add(&ptxas, "--verbose");
+    int r = run_ptxas(&ptxas, *input, mode);
+    if (r >= 0)
+        report_spills_from_log(job, ptxas.log);
+    return r;
+}
+
+int assemble_for_link(Job *job, Input *input) {
+    Bytes cubin;
+    int r = assemble(job, input, RELOCATABLE, &cubin);
+
+    if (r >= 0)
+        *input = (Input){.name = input->name, .kind = INPUT_CUBIN, .data = cubin};
+    return r;
+}
+
+static const char *mode_of(const JobSpec *spec) {
+    if (spec->relocatable)
+        return RELOCATABLE;
+    if (!spec->split)
+        return NULL;
+    return joins_without_nvlink(spec->arch) ? JOINABLE_PART : PART;
+}
+
+int step_assemble(Job *job) {
+    const char *mode = mode_of(&job->spec);
+    const Input *input = job->spec.inputs.items;
+    Bytes cubin = {0};
+
+    if (job->spec.inputs.count != 1)
+        return job_fail(job, STATUS_INTERNAL, "assemble takes one input");
+
+    /* Line tables cannot be joined, so the module will be assembled whole. */
+    bool in_vain = job->spec.split && joins_without_nvlink(job->spec.arch) &&
+                   bytes_contain(input->data, "\t.file\t");
+    int r = in_vain ? 0 : assemble(job, input, mode, &cubin);
+    if (r < 0)
+        return r;
+    /* For a virtual architecture, too, ptxas gives no cubin. */
+    if (!cubin.data) {
+        job_add_output(job, bytes_of_string(""));
+        return 0;
+    }
+
+    r = report_cubin(job, "ptxas", cubin);
+    if (r >= 0 && report_lacks_spills(job, cubin))
+        r = count_spills_again(job, input, mode);
+    return r;
+}

@@ -1,0 +1,130 @@
+/*
+ * The device link. nvlink does it, since every full toolkit has one, but not for LTO-IR: given that
+ * together with anything else, nvlink drops kernels and reports success. nvJitLink gets it right.
+ */
+
+#include <elf.h>
+
+#include "daemon/worker/formats/join.h"
+#include "daemon/worker/formats/link_input.h"
+#include "daemon/worker/formats/report.h"
+#include "daemon/worker/steps/assemble.h"
+#include "daemon/worker/steps/steps.h"
+#include "daemon/worker/tools/command.h"
+#include "daemon/worker/tools/nvjitlink.h"
+
+static bool has_ltoir(const Inputs *inputs) {
+    array_foreach (input, inputs)
+        if (input->kind == INPUT_LTOIR)
+            return true;
+    return false;
+}
+
+static const char *arch_of_first_cubin(Job *job) {
+    Cubin cubin;
+
+    array_foreach (input, &job->spec.inputs)
+        if (cubin_read(&cubin, input->data, &job->arena) >= 0)
+            return cubin_arch_name(&cubin, &job->arena);
+    return NULL;
+}
+
+static int conclude(Command *nvlink) {
+    Job *job = nvlink->job;
+
+    job_add_tool_log(job, nvlink->log);
+    /* To nvlink, an input whose code it had to leave out is worth no more than a warning. */
+    array_foreach (diagnostic, &job->result.diagnostics)
+        if (startswith(diagnostic->message, "SM Arch (")) {
+            diagnostic->severity = SEVERITY_ERROR;
+            return job_fail_as_logged(job, STATUS_INVALID_INPUT, "nvlink");
+        }
+    return command_conclude(nvlink);
+}
+
+static int link_with_nvlink(Job *job, Bytes *cubin) {
+    _cleanup_(command_deinit) Command nvlink;
+
+    command_init(&nvlink, job, TOOL_NVLINK);
+    /* nvlink takes a PTX file, and leaves its code out. */
+    array_foreach (input, &job->spec.inputs)
+        if (input->kind == INPUT_PTX && assemble_for_link(job, input) < 0)
+            return -EINVAL;
+
+    command_add(&nvlink, "--arch=%s", job->spec.arch);
+    command_add(&nvlink, "--output-file=" COMMAND_OUTPUT);
+    if (job->spec.relocatable)
+        command_add(&nvlink, "--relocatable-link");
+    array_foreach (input, &job->spec.inputs)
+        if (command_add_input(&nvlink, "", input) < 0)
+            return -EIO;
+
+    int r = command_run(&nvlink);
+    *cubin = nvlink.output;
+    return r < 0 ? r : conclude(&nvlink);
+}
+
+/*
+ * On sm_90, a part's kernel whose shared memory is all dynamic addresses it past the system's
+ * share, but nvlink gives it a size of 0. Everywhere else, as in a whole program, that is counted.
+ */
+static void count_reserved_shared(Job *job, Bytes image) {
+    Elf64_Ehdr file;
+    Cubin cubin;
+
+    if (cubin_read(&cubin, image, &job->arena) < 0 || cubin.arch != RESERVED_SHARED_ARCH)
+        return;
+    memcpy(&file, image.data, sizeof file);
+    for (size_t i = 0; i < cubin.sections.count; i++) {
+        const CubinSection *section = &cubin.sections.items[i];
+        uint8_t *header = (uint8_t *)image.data + file.e_shoff + i * sizeof(Elf64_Shdr);
+
+        if (startswith(section->name, ".nv.shared.") && section->info && !section->size)
+            memcpy(header + offsetof(Elf64_Shdr, sh_size), &(Elf64_Xword){RESERVED_SHARED_SIZE},
+                   sizeof(Elf64_Xword));
+    }
+}
+
+static int join_parts(Job *job) {
+    Bytes cubin = join_cubins(job);
+
+    if (cubin.size)
+        return report_cubin(job, "ptxas", cubin);
+    job_add_output(job, cubin);
+    return 0;
+}
+
+int step_link(Job *job) {
+    if (job->spec.split && joins_without_nvlink(job->spec.arch))
+        return join_parts(job);
+
+    const ToolFiles *tools = &job->setup->tools;
+    Bytes cubin = {0};
+    int r = link_inputs_check(job);
+
+    if (r < 0)
+        return r;
+
+    job->spec.arch = job->spec.arch ?: arch_of_first_cubin(job);
+    if (!job->spec.arch)
+        return job_fail(job, STATUS_INVALID_OPTION,
+                        "no input tells which architecture to link for: name one");
+
+    bool lto = has_ltoir(&job->spec.inputs);
+    if (lto && job->spec.relocatable)
+        return job_fail(job, STATUS_INVALID_OPTION,
+                        "linking LTO-IR makes a whole program, which cannot be relocatable");
+
+    bool by_library =
+        lto || (!tool_files_path(tools, TOOL_NVLINK) && tool_files_path(tools, TOOL_NVJITLINK));
+    r = by_library ? nvjitlink_link(job, lto, &cubin) : link_with_nvlink(job, &cubin);
+    if (r < 0)
+        return r;
+    if (job->spec.split)
+        count_reserved_shared(job, cubin);
+    r = report_cubin(job, by_library ? "nvJitLink" : "nvlink", cubin);
+    if (r >= 0 && lto && !job->result.kernels.count)
+        return job_fail(job, STATUS_COMPILE_ERROR,
+                        "no kernel is left: linking LTO-IR keeps only those in llvm.used");
+    return r;
+}

@@ -1,0 +1,99 @@
+/*
+ * IR from any front end to the IR that a back end takes: link, prune, rewrite, write. Only writing
+ * shows whether libNVVM's dialect can say a module. If it cannot, the job starts over for LLVM's
+ * back end, which wants none of the rewrites that were made for libNVVM.
+ */
+
+#include "daemon/worker/ir/link/link.h"
+#include "daemon/worker/ir/link/split.h"
+#include "daemon/worker/ir/nvptx.h"
+#include "daemon/worker/ir/rewrite/intrinsic_to_asm.h"
+#include "daemon/worker/ir/rewrite/rewrite.h"
+#include "daemon/worker/ir/symbols.h"
+#include "daemon/worker/ir/write/print.h"
+#include "daemon/worker/steps/steps.h"
+
+static int build_module(Unit *unit) {
+    Origins origins = {0};
+    int r = link_inputs(unit, &origins);
+
+    if (r >= 0)
+        r = symbols_prune(unit);
+    if (r >= 0)
+        r = rewrite_unit(unit);
+    if (r < 0)
+        return r;
+    unit->differs |= r > 0;
+    return link_check(unit, &origins);
+}
+
+/* The parts of a library, of debug info or of module-level PTX could not be joined again. */
+static bool can_split(const Unit *unit) {
+    size_t assembly_size;
+
+    LLVMGetModuleInlineAsm(unit->module, &assembly_size);
+    return !is_library(unit) && !wants_full_debug(unit) && !assembly_size;
+}
+
+static int write_for_libnvvm(Unit *unit) {
+    Job *job = unit->job;
+    Values roots = symbols_roots(unit);
+    Parts parts = {.items = &roots, .count = 1};
+    BytesList texts = {0};
+    LLVMValueRef culprit;
+
+    if (borrow_intrinsics(unit) < 0)
+        return -EINVAL;
+    if (job->spec.split && can_split(unit))
+        parts = split_roots(unit, roots);
+
+    const char *refusal = write_parts(unit, &parts, &texts, &culprit);
+
+    if (!refusal) {
+        job->outputs = texts;
+        return 0;
+    }
+    refusal = arena_printf(unit->arena, "libNVVM cannot take %s", refusal);
+    if (job->spec.backend == BACKEND_NVVM)
+        return unit_fail(unit, culprit, "%s at %s", refusal, unit->arch.name);
+    job->result.backend_reason = refusal;
+    return 0;
+}
+
+static int prepare_for(Job *job, Backend backend) {
+    _cleanup_(unit_deinit) Unit unit;
+
+    unit_init(&unit, job);
+    unit.backend = job->result.backend = backend;
+    unit.differs = backend == BACKEND_LLVM || job->spec.split || job->spec.keep.count;
+
+    int r = build_module(&unit);
+
+    if (r < 0)
+        return r;
+    if (!unit.differs)
+        job->result.unchanged = true;
+    else if (backend == BACKEND_NVVM)
+        return write_for_libnvvm(&unit);
+    else
+        *array_push(&job->arena, &job->outputs) = print_for_llvm(&unit);
+    return 0;
+}
+
+static int prepare(Job *job) {
+    if (job->spec.backend == BACKEND_LLVM)
+        return prepare_for(job, BACKEND_LLVM);
+
+    int r = prepare_for(job, BACKEND_NVVM);
+
+    if (r < 0 || !job->result.backend_reason)
+        return r;
+    job->result =
+        (JobResult){.status = job->result.status, .backend_reason = job->result.backend_reason};
+    buffer_truncate(&job->log, 0);
+    return prepare_for(job, BACKEND_LLVM);
+}
+
+int step_prepare(Job *job) {
+    return nvptx_guard(job, prepare);
+}

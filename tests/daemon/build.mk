@@ -1,1 +1,0 @@
-$(TESTS)/test_queue: $(call objects,daemon/queue.c daemon/counters.c)

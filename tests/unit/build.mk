@@ -1,0 +1,12 @@
+# What each cmocka program links besides the protocol layer.
+
+CACHE_TESTS := $(filter $(TESTS)/test_cache_%,$(UNIT_TESTS))
+
+$(CACHE_TESTS): $(OBJ)/tests/unit/cache_support.o $(CACHE)
+$(CACHE_TESTS): LDLIBS += $(CACHE_LIBS)
+$(TESTS)/test_cache_faults: LDLIBS += \
+	$(foreach name,malloc calloc realloc reallocarray read write rename,-Wl,--wrap=$(name))
+
+$(TESTS)/test_library: $(CLIENT)
+$(TESTS)/test_response_file: $(call objects,client/cli/response_file.c)
+$(TESTS)/test_queue: $(call objects,daemon/engine/queue.c daemon/engine/counters.c)
