@@ -58,7 +58,7 @@ static uint64_t tick(DiskTier *tier) {
     return tier->clock;
 }
 
-static void note(DiskTier *tier, const Address *address, ShelfFile file) {
+static void note(DiskTier *tier, const Address *address, EntryFile file) {
     LOCK(&tier->lock);
     disk_index_note(&tier->index, address, file.size, file.used);
 }
@@ -83,7 +83,7 @@ static bool remove_unless_used(DiskTier *tier, const Address *address, uint64_t 
     if (look_up(tier, address).used > used)
         return false;
     forget(tier, address);
-    return shelf_remove(tier->root, address) == 0;
+    return entry_file_remove(tier->root, address) == 0;
 }
 
 /* With `lock` held, which it lets go of meanwhile. */
@@ -122,14 +122,14 @@ static uint32_t read_owner(int fd) {
 static void index_file(DiskTier *tier, Address address) {
     LOCK(file_lock(tier, &address));
     LruItem known = look_up(tier, &address);
-    ShelfFile file;
+    EntryFile file;
 
     if (known.used > 0) {
-        if (shelf_stat(tier->root, &address, &file) < 0)
+        if (entry_file_stat(tier->root, &address, &file) < 0)
             return;
         address.owner = known.owner;
     } else {
-        _cleanup_close_ int fd = shelf_open(tier->root, &address, &file);
+        _cleanup_close_ int fd = entry_file_open(tier->root, &address, &file);
 
         if (fd < 0)
             return;
@@ -138,7 +138,7 @@ static void index_file(DiskTier *tier, Address address) {
     /* A file from the future would outlive all others. */
     if (file.used > tick(tier)) {
         file.used = tick(tier);
-        shelf_set_used(tier->root, &address, file.used);
+        entry_file_set_used(tier->root, &address, file.used);
     }
     note(tier, &address, file);
 }
@@ -164,7 +164,7 @@ static void scan(DiskTier *tier) {
     LOCK(&tier->scanning);
 
     begin_scan(tier);
-    if (shelf_walk(tier->root, NULL, scan_file, tier)) {
+    if (entry_files_walk(tier->root, NULL, scan_file, tier)) {
         LOCK(&tier->lock);
         disk_index_end_round(&tier->index);
     }
@@ -188,7 +188,7 @@ static void save_time(DiskTier *tier, const Address *address) {
         record->unsaved = false;
         used = record->item.used;
     }
-    shelf_set_used(tier->root, address, used);
+    entry_file_set_used(tier->root, address, used);
 }
 
 static void save_times(DiskTier *tier) {
@@ -266,11 +266,11 @@ void disk_tier_free(DiskTier *tier) {
 }
 
 /* With the file's lock held. Sets the owner. Damage, and only that, removes the file. */
-static int load(DiskTier *tier, Address *address, ShelfFile *file, Blob **value) {
-    int r = shelf_read(tier->root, address, file, value);
+static int load(DiskTier *tier, Address *address, EntryFile *file, Blob **value) {
+    int r = entry_file_read(tier->root, address, file, value);
 
     if (r == -EBADMSG) {
-        shelf_remove(tier->root, address);
+        entry_file_remove(tier->root, address);
         LOCK(&tier->lock);
         tier->index.lru.usage.damaged++;
     }
@@ -283,12 +283,12 @@ Blob *disk_tier_get(DiskTier *tier, const Address *address, uint32_t *owner) {
     LOCK(file_lock(tier, address));
     Address found = *address;
     Blob *value = NULL;
-    ShelfFile file;
+    EntryFile file;
 
     if (load(tier, &found, &file, &value) < 0)
         return NULL;
     file.used = tick(tier);
-    shelf_set_used(tier->root, address, file.used);
+    entry_file_set_used(tier->root, address, file.used);
     note(tier, &found, file);
     *owner = found.owner;
     return value;
@@ -296,7 +296,7 @@ Blob *disk_tier_get(DiskTier *tier, const Address *address, uint32_t *owner) {
 
 static int peek(DiskTier *tier, Address address, Blob **value) {
     LOCK(file_lock(tier, &address));
-    return load(tier, &address, &(ShelfFile){0}, value);
+    return load(tier, &address, &(EntryFile){0}, value);
 }
 
 Blob *disk_tier_peek(DiskTier *tier, const Address *address) {
@@ -312,16 +312,16 @@ static bool has_room_for(DiskTier *tier, size_t size) {
 }
 
 static int write_file(DiskTier *tier, const Address *address, Bytes bytes) {
-    _cleanup_(shelf_draft_deinit) ShelfDraft draft = SHELF_DRAFT_INIT;
-    int r = shelf_draft_write(&draft, tier->root, address, bytes);
+    _cleanup_(entry_draft_deinit) EntryDraft draft = ENTRY_DRAFT_INIT;
+    int r = entry_draft_write(&draft, tier->root, address, bytes);
 
     if (r < 0)
         return r;
 
     LOCK(file_lock(tier, address));
-    ShelfFile file = {.size = bytes.size, .used = tick(tier)};
+    EntryFile file = {.size = bytes.size, .used = tick(tier)};
 
-    r = shelf_draft_publish(&draft, tier->root, address, file.used);
+    r = entry_draft_publish(&draft, tier->root, address, file.used);
     if (r == 0)
         note(tier, address, file);
     return r;
@@ -357,8 +357,8 @@ int disk_tier_put(DiskTier *tier, const Address *address, Bytes value) {
     return r;
 }
 
-void disk_tier_walk(DiskTier *tier, const Address *after, ShelfVisitor *visit, void *context) {
-    shelf_walk(tier->root, after, visit, context);
+void disk_tier_walk(DiskTier *tier, const Address *after, EntryVisitor *visit, void *context) {
+    entry_files_walk(tier->root, after, visit, context);
 }
 
 uint64_t disk_tier_clear(DiskTier *tier, uint32_t owner) {
@@ -398,7 +398,7 @@ DiskCheck disk_tier_verify(DiskTier *tier, uint32_t owner) {
     Verification verification = {.tier = tier, .owner = owner};
 
     scan(tier);
-    shelf_walk(tier->root, NULL, verify_file, &verification);
+    entry_files_walk(tier->root, NULL, verify_file, &verification);
     return verification.check;
 }
 

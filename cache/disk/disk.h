@@ -22,8 +22,8 @@ Blob *disk_tier_get(DiskTier *tier, const Address *address, uint32_t *owner);
 int disk_tier_put(DiskTier *tier, const Address *address, Bytes value);
 /* As disk_tier_get(), but not counted as a use. */
 Blob *disk_tier_peek(DiskTier *tier, const Address *address);
-/* Visits the entries' addresses, without owners, as shelf_walk() does. */
-void disk_tier_walk(DiskTier *tier, const Address *after, ShelfVisitor *visit, void *context);
+/* Visits the entries' addresses, without owners, as entry_files_walk() does. */
+void disk_tier_walk(DiskTier *tier, const Address *after, EntryVisitor *visit, void *context);
 /* Brings the index up to date with what others have done to the folder. */
 void disk_tier_scan(DiskTier *tier);
 /* Returns how many entries went. */

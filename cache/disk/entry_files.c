@@ -32,7 +32,7 @@ static bool is_ours(const struct stat *status) {
     return S_ISREG(status->st_mode) && (status->st_uid == 0 || status->st_uid == geteuid());
 }
 
-static int describe(const struct stat *status, ShelfFile *file) {
+static int describe(const struct stat *status, EntryFile *file) {
     if (!is_ours(status))
         return -ENOENT;
     file->size = (uint64_t)status->st_size;
@@ -40,7 +40,7 @@ static int describe(const struct stat *status, ShelfFile *file) {
     return 0;
 }
 
-int shelf_stat(const char *root, const Address *address, ShelfFile *file) {
+int entry_file_stat(const char *root, const Address *address, EntryFile *file) {
     char path[PATH_MAX];
     struct stat status;
     int r = make_path(path, root, address, NULL);
@@ -50,7 +50,7 @@ int shelf_stat(const char *root, const Address *address, ShelfFile *file) {
     return lstat(path, &status) < 0 ? -errno : describe(&status, file);
 }
 
-int shelf_open(const char *root, const Address *address, ShelfFile *file) {
+int entry_file_open(const char *root, const Address *address, EntryFile *file) {
     char path[PATH_MAX];
     struct stat status;
     int r = make_path(path, root, address, NULL);
@@ -66,8 +66,8 @@ int shelf_open(const char *root, const Address *address, ShelfFile *file) {
     return r < 0 ? r : TAKE_FD(fd);
 }
 
-int shelf_read(const char *root, Address *address, ShelfFile *file, Blob **value) {
-    _cleanup_close_ int fd = shelf_open(root, address, file);
+int entry_file_read(const char *root, Address *address, EntryFile *file, Blob **value) {
+    _cleanup_close_ int fd = entry_file_open(root, address, file);
     _cleanup_(buffer_deinit) Buffer bytes = {0};
     int r = fd < 0 ? fd : read_to_end(fd, ENTRY_MAX_SIZE, &bytes);
 
@@ -76,9 +76,9 @@ int shelf_read(const char *root, Address *address, ShelfFile *file, Blob **value
     return entry_open(buffer_bytes(&bytes), address, value);
 }
 
-int shelf_remove(const char *root, const Address *address) {
+int entry_file_remove(const char *root, const Address *address) {
     char path[PATH_MAX];
-    int r = shelf_stat(root, address, &(ShelfFile){0}) ?: make_path(path, root, address, NULL);
+    int r = entry_file_stat(root, address, &(EntryFile){0}) ?: make_path(path, root, address, NULL);
 
     if (r < 0)
         return r;
@@ -91,14 +91,14 @@ static void set_used(const char *path, uint64_t used) {
     (void)utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW);
 }
 
-void shelf_set_used(const char *root, const Address *address, uint64_t used) {
+void entry_file_set_used(const char *root, const Address *address, uint64_t used) {
     char path[PATH_MAX];
 
     if (make_path(path, root, address, NULL) == 0)
         set_used(path, used);
 }
 
-static int draft_create(ShelfDraft *draft, const char *root, const Address *address) {
+static int draft_create(EntryDraft *draft, const char *root, const Address *address) {
     int r = make_path(draft->path, root, address, DRAFT_TEMPLATE);
     struct stat status;
 
@@ -112,13 +112,13 @@ static int draft_create(ShelfDraft *draft, const char *root, const Address *addr
     return fstat(draft->fd, &status) == 0 && status.st_nlink == 0 ? -ENOENT : 0;
 }
 
-int shelf_draft_write(ShelfDraft *draft, const char *root, const Address *address, Bytes bytes) {
+int entry_draft_write(EntryDraft *draft, const char *root, const Address *address, Bytes bytes) {
     int r = draft_create(draft, root, address);
 
     for (int attempt = 0; r == -ENOENT && attempt < 3; attempt++) {
         char folder[PATH_MAX];
 
-        shelf_draft_deinit(draft);
+        entry_draft_deinit(draft);
         r = make_path(folder, root, address, "") ?: make_directories(folder, 0700);
         if (r == 0)
             r = draft_create(draft, root, address);
@@ -126,7 +126,7 @@ int shelf_draft_write(ShelfDraft *draft, const char *root, const Address *addres
     return r < 0 ? r : write_all(draft->fd, bytes);
 }
 
-int shelf_draft_publish(ShelfDraft *draft, const char *root, const Address *address,
+int entry_draft_publish(EntryDraft *draft, const char *root, const Address *address,
                         uint64_t used) {
     char path[PATH_MAX];
     int r = make_path(path, root, address, NULL);
@@ -140,7 +140,7 @@ int shelf_draft_publish(ShelfDraft *draft, const char *root, const Address *addr
     return 0;
 }
 
-void shelf_draft_deinit(ShelfDraft *draft) {
+void entry_draft_deinit(EntryDraft *draft) {
     if (draft->fd < 0)
         return;
     unlink(draft->path);
@@ -158,7 +158,7 @@ static void remove_if_abandoned(int folder, const char *name) {
 typedef enum Level { LEVEL_DOMAIN, LEVEL_SHARD, LEVEL_ENTRY, LEVEL_COUNT } Level;
 
 typedef struct Walk {
-    ShelfVisitor *visit;
+    EntryVisitor *visit;
     void *context;
     const char *after[LEVEL_COUNT]; /* the names along the path to resume behind */
     const char *shard;
@@ -210,7 +210,7 @@ static bool walk_folder(Walk *walk, int folder, Level level, bool resuming) {
     return going;
 }
 
-bool shelf_walk(const char *root, const Address *after, ShelfVisitor *visit, void *context) {
+bool entry_files_walk(const char *root, const Address *after, EntryVisitor *visit, void *context) {
     _cleanup_close_ int folder = open(root, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
     char hex[DIGEST_HEX_SIZE] = "", shard[3] = "";
     Walk walk = {.visit = visit, .context = context, .after = {"", shard, hex}};

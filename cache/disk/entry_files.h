@@ -14,37 +14,37 @@
 
 #include "cache/entry.h"
 
-typedef struct ShelfFile {
+typedef struct EntryFile {
     uint64_t size;
     uint64_t used; /* nanoseconds since 1970, and never 0 */
-} ShelfFile;
+} EntryFile;
 
 /* -ENOENT also for a file that is not ours. */
-int shelf_stat(const char *root, const Address *address, ShelfFile *file);
-/* Returns a descriptor, or fails as shelf_stat() does. */
-int shelf_open(const char *root, const Address *address, ShelfFile *file);
-/* Fails as shelf_stat() or entry_open() do. Sets the owner. */
-int shelf_read(const char *root, Address *address, ShelfFile *file, Blob **value);
-int shelf_remove(const char *root, const Address *address);
-void shelf_set_used(const char *root, const Address *address, uint64_t used);
+int entry_file_stat(const char *root, const Address *address, EntryFile *file);
+/* Returns a descriptor, or fails as entry_file_stat() does. */
+int entry_file_open(const char *root, const Address *address, EntryFile *file);
+/* Fails as entry_file_stat() or entry_open() do. Sets the owner. */
+int entry_file_read(const char *root, Address *address, EntryFile *file, Blob **value);
+int entry_file_remove(const char *root, const Address *address);
+void entry_file_set_used(const char *root, const Address *address, uint64_t used);
 
-typedef struct ShelfDraft {
+typedef struct EntryDraft {
     int fd; /* negative when there is nothing to clean up */
     char path[PATH_MAX];
-} ShelfDraft;
+} EntryDraft;
 
-#define SHELF_DRAFT_INIT {.fd = -1}
+#define ENTRY_DRAFT_INIT {.fd = -1}
 
 /* Makes the folders that are missing. */
-int shelf_draft_write(ShelfDraft *draft, const char *root, const Address *address, Bytes bytes);
-int shelf_draft_publish(ShelfDraft *draft, const char *root, const Address *address, uint64_t used);
-void shelf_draft_deinit(ShelfDraft *draft);
+int entry_draft_write(EntryDraft *draft, const char *root, const Address *address, Bytes bytes);
+int entry_draft_publish(EntryDraft *draft, const char *root, const Address *address, uint64_t used);
+void entry_draft_deinit(EntryDraft *draft);
 
 /* Returns false to end the walk. */
-typedef bool ShelfVisitor(void *context, const Address *address);
+typedef bool EntryVisitor(void *context, const Address *address);
 
 /*
  * Visits entries by domain and then key, from the start or from behind `after`. Removes the drafts
  * of dead writers on its way. Returns whether it reached the end.
  */
-bool shelf_walk(const char *root, const Address *after, ShelfVisitor *visit, void *context);
+bool entry_files_walk(const char *root, const Address *after, EntryVisitor *visit, void *context);

@@ -1,5 +1,5 @@
 /*
- * What is remembered of a file is an ordinary entry, in a shelf of its own. Its key is the digest
+ * What is remembered of a file is an ordinary entry, in a folder of its own. Its key is the digest
  * of the path, so a tool that is replaced leaves nothing behind, and its value is:
  *
  *   device:u64 inode:u64 size:u64 changed_nsec:u64 digest:u8{32} content:u8{32}
@@ -64,7 +64,7 @@ static int compute(FileDigest *digest, const char *path) {
 static bool recall(FileDigest *digest, FileStamp stamp, const char *root, Address address) {
     _cleanup_(blob_unrefp) Blob *value = NULL;
 
-    if (shelf_read(root, &address, &(ShelfFile){0}, &value) != 0)
+    if (entry_file_read(root, &address, &(EntryFile){0}, &value) != 0)
         return false;
 
     Reader reader = {.rest = blob_bytes(value)};
@@ -87,7 +87,7 @@ static bool recall(FileDigest *digest, FileStamp stamp, const char *root, Addres
 
 static void remember(const FileDigest *digest, const char *root, const Address *address) {
     _cleanup_(buffer_deinit) Buffer value = {0}, bytes = {0};
-    _cleanup_(shelf_draft_deinit) ShelfDraft draft = SHELF_DRAFT_INIT;
+    _cleanup_(entry_draft_deinit) EntryDraft draft = ENTRY_DRAFT_INIT;
 
     buffer_add_u64(&value, digest->stamp.device);
     buffer_add_u64(&value, digest->stamp.inode);
@@ -96,8 +96,8 @@ static void remember(const FileDigest *digest, const char *root, const Address *
     buffer_add(&value, digest_bytes(&digest->digest));
     buffer_add_string(&value, digest->content);
     if (!value.failed && entry_write(&bytes, address, buffer_bytes(&value)) == 0 &&
-        shelf_draft_write(&draft, root, address, buffer_bytes(&bytes)) == 0)
-        shelf_draft_publish(&draft, root, address, digest->stamp.changed_nsec);
+        entry_draft_write(&draft, root, address, buffer_bytes(&bytes)) == 0)
+        entry_draft_publish(&draft, root, address, digest->stamp.changed_nsec);
 }
 
 int file_digest(FileDigest *digest, const char *path, const char *cache_folder) {

@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 
-typedef struct Unit {
+typedef struct DisplayUnit {
     const char *name;
     double size;
-} Unit;
+} DisplayUnit;
 
 /* In the largest unit that the value reaches. */
-static Quantity format_in(double value, const Unit *units, size_t count) {
+static Quantity format_in(double value, const DisplayUnit *units, size_t count) {
     Quantity quantity;
 
     while (count > 1 && value < units[count - 1].size)
@@ -20,14 +20,14 @@ static Quantity format_in(double value, const Unit *units, size_t count) {
 }
 
 Quantity format_size(double bytes) {
-    static const Unit units[] = {{"B", 1}, {"KiB", KIB}, {"MiB", MIB}, {"GiB", GIB}};
+    static const DisplayUnit units[] = {{"B", 1}, {"KiB", KIB}, {"MiB", MIB}, {"GiB", GIB}};
 
     return format_in(bytes, units, ARRAY_SIZE(units));
 }
 
 Quantity format_time(double seconds) {
-    static const Unit units[] = {{"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
-                                 {"min", 60},  {"h", 3600},  {"days", 86400}};
+    static const DisplayUnit units[] = {{"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
+                                        {"min", 60},  {"h", 3600},  {"days", 86400}};
 
     return seconds == 0 ? (Quantity){"0 s"} : format_in(seconds, units, ARRAY_SIZE(units));
 }

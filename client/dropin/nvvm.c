@@ -150,7 +150,7 @@ static void copy_from_twin(Buffer *copy, void *twin, int (*get_size)(Program *, 
         get(twin, (char *)copy->data);
 }
 
-static int run_on_twin(const Call *call) {
+static int run_on_twin(const NvvmCall *call) {
     Program *program = call->program;
     int status = (call->verify ? REAL(nvvmVerifyProgram) : REAL(nvvmCompileProgram))(
         program->twin, call->option_count, call->options);
@@ -163,7 +163,7 @@ static int run_on_twin(const Call *call) {
     return status;
 }
 
-static int run(const Call *call) {
+static int run(const NvvmCall *call) {
     if (!call->program)
         return NVVM_ERROR_INVALID_PROGRAM;
 
@@ -175,11 +175,11 @@ static int run(const Call *call) {
 }
 
 int nvvmCompileProgram(Program *program, int count, const char **options) {
-    return run(&(Call){program, options, count, .verify = false});
+    return run(&(NvvmCall){program, options, count, .verify = false});
 }
 
 int nvvmVerifyProgram(Program *program, int count, const char **options) {
-    return run(&(Call){program, options, count, .verify = true});
+    return run(&(NvvmCall){program, options, count, .verify = true});
 }
 
 /* No result, or no log, is one NUL. */

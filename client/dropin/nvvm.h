@@ -33,15 +33,15 @@ typedef struct Program {
 } Program;
 
 /* One call of nvvmCompileProgram() or nvvmVerifyProgram(). */
-typedef struct Call {
+typedef struct NvvmCall {
     Program *program;
     const char **options;
     int option_count;
     bool verify;
-} Call;
+} NvvmCall;
 
 /* The libNVVM that this process would have loaded without the drop-in, or NULL. */
 const char *nvvm_locate(Arena *arena);
 
 /* Fills in the program's result and log, and returns an nvvmResult. -1: ask the real library. */
-int nvvm_ask(const Call *call, const char *library);
+int nvvm_ask(const NvvmCall *call, const char *library);

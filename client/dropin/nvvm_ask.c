@@ -23,7 +23,7 @@ static const char *const libnvvm_variables[] = {
 };
 
 typedef struct Question {
-    const Call *call;
+    const NvvmCall *call;
     const char *library;
     bool prepare, lto;
     bool verbatim; /* send every module as it is: its own name, and libdevice's bytes */
@@ -191,7 +191,7 @@ static bool can_be_sent(const char *text) {
 
 /* False for a misuse, which the real library answers at once and in its own way. */
 static bool question_init(Question *question) {
-    const Call *call = question->call;
+    const NvvmCall *call = question->call;
     bool has_code = false;
 
     if (call->option_count < 0 || (call->option_count > 0 && !call->options))
@@ -210,7 +210,7 @@ static bool question_init(Question *question) {
     return has_code && (question->prepare || !environment_has_any(libnvvm_variables));
 }
 
-int nvvm_ask(const Call *call, const char *library) {
+int nvvm_ask(const NvvmCall *call, const char *library) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     Question question = {.call = call, .library = library};
 

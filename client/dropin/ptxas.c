@@ -50,7 +50,8 @@ static const char *name_for_key(Bytes ptx, const char *real, Arena *arena) {
     return arena_printf(arena, "nvvmd-%016jx.ptx", (uintmax_t)XXH3_64bits(facts.data, facts.size));
 }
 
-static NvvmcReply *assemble(const Command *command, Bytes ptx, const char *name, const char *real) {
+static NvvmcReply *assemble(const PtxasCommand *command, Bytes ptx, const char *name,
+                            const char *real) {
     _cleanup_(nvvmc_client_freep) NvvmcClient *client = nvvmc_client_new(NULL, 0);
     _cleanup_(nvvmc_request_freep) NvvmcRequest *request = nvvmc_request_new();
 
@@ -100,9 +101,9 @@ static bool speaks_as(const NvvmcReply *reply, const char *name) {
 static int serve(char **arguments, const char *real, Arena *arena) {
     _cleanup_(buffer_deinit) Buffer ptx = {0};
     _cleanup_(buffer_deinit) Buffer log = {0};
-    Command command = {0};
+    PtxasCommand command = {0};
 
-    if (!command_parse(&command, arguments, arena) || environment_has_any(ptxas_variables) ||
+    if (!ptxas_command_parse(&command, arguments, arena) || environment_has_any(ptxas_variables) ||
         !is_executable_binary(real) || !read_input(command.input, &ptx))
         return -1;
 

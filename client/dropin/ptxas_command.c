@@ -40,7 +40,7 @@ static bool is_listed(const char *list, const char *name, Arena *arena) {
 }
 
 /* Returns how many arguments the option has, or 0 if it is the real ptxas's to handle. */
-static int parse_option(Command *command, char **arguments, Arena *arena) {
+static int parse_option(PtxasCommand *command, char **arguments, Arena *arena) {
     const char *equals = strchrnul(arguments[0], '=');
     const char *name = arena_copy(arena, BYTES(arguments[0], (size_t)(equals - arguments[0])));
     const char *value = *equals ? equals + 1 : arguments[1];
@@ -61,7 +61,7 @@ static int parse_option(Command *command, char **arguments, Arena *arena) {
     return count;
 }
 
-bool command_parse(Command *command, char **arguments, Arena *arena) {
+bool ptxas_command_parse(PtxasCommand *command, char **arguments, Arena *arena) {
     for (int count = 1; *arguments; arguments += count) {
         if (**arguments == '-')
             count = parse_option(command, arguments, arena);

@@ -4,11 +4,11 @@
 
 #include "protocol/base/arena.h"
 
-typedef struct Command {
+typedef struct PtxasCommand {
     const char *input, *output;
     Strings options; /* all else, in its order and spelling */
-} Command;
+} PtxasCommand;
 
 /* False unless every argument is known, and the cubin follows from the input's bytes and options.
  */
-bool command_parse(Command *command, char **arguments, Arena *arena);
+bool ptxas_command_parse(PtxasCommand *command, char **arguments, Arena *arena);

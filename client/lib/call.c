@@ -38,8 +38,8 @@ static int stage_compile(Call *call, NvvmcQueue *queue) {
     CompileRequest fields = call->request->fields;
     Frame frame = call->frame;
 
-    call->wish = MAX(call->wish, wish_first(&fields, queue->local_wish));
-    return wish_apply(call->wish, &fields, &queue->settings->toolkit,  &arena)
+    call->selector = MAX(call->selector, toolkit_selector_first(&fields, queue->local_selector));
+    return toolkit_selector_apply(call->selector, &fields, &queue->settings->toolkit,  &arena)
         ?: frame_set_meta(&frame, &compile_request_schema, &fields, &arena)
         ?: inputs_blobs(&fields.inputs, &frame.blobs, &arena)
         ?: connection_stage(&queue->connection, &frame);

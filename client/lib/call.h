@@ -9,7 +9,7 @@ typedef struct Call {
     List link;
     Frame frame; /* a command's whole frame; else just the type and the id */
     const NvvmcRequest *request;
-    Wish wish;
+    ToolkitSelector selector;
     NvvmcReply *reply; /* a cancel frame has none */
     bool answered;     /* before all of it was sent */
     Status ending;     /* once cancelled or superseded, it ends so rather than be sent again */

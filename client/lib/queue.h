@@ -27,7 +27,7 @@ struct NvvmcQueue {
 
     Connection connection;
     Poller poller;
-    Wish local_wish; /* what this connection has taught */
+    ToolkitSelector local_selector; /* what this connection has taught */
 
     List waiting, sent, done;
     struct Call *sending;

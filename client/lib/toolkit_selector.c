@@ -16,24 +16,24 @@ static bool wants_local(const CompileRequest *request) {
     return !request->toolkit && request->tools.count == 0;
 }
 
-Wish wish_first(const CompileRequest *request, Wish for_local) {
-    return wants_local(request) ? for_local : WISH_BY_PATH;
+ToolkitSelector toolkit_selector_first(const CompileRequest *request, ToolkitSelector for_local) {
+    return wants_local(request) ? for_local : SELECT_BY_PATH;
 }
 
-bool wish_next(Wish *wish, const CompileRequest *request, const LocalToolkit *local,
-               Wish *for_local) {
-    Wish last = WISH_BY_CONTENT;
+bool toolkit_selector_next(ToolkitSelector *selector, const CompileRequest *request,
+                           const LocalToolkit *local, ToolkitSelector *for_local) {
+    ToolkitSelector last = SELECT_BY_CONTENT;
 
     if (wants_local(request) && !local->chosen)
-        last = local->root ? WISH_NONE : WISH_BY_PATH;
+        last = local->root ? SELECT_ANY : SELECT_BY_PATH;
     else if (request->toolkit && request->toolkit[0] != '/' && request->tools.count == 0)
-        last = WISH_BY_PATH;
-    if (*wish >= last)
+        last = SELECT_BY_PATH;
+    if (*selector >= last)
         return false;
 
-    ++*wish;
+    ++*selector;
     if (wants_local(request))
-        *for_local = *wish;
+        *for_local = *selector;
     return true;
 }
 
@@ -63,15 +63,16 @@ static int describe_by_content(CompileRequest *request, Arena *arena) {
             return -ENOMEM;
     }
 
-    /* A root with no tools keeps its path: an empty wish would get any toolkit. */
+    /* A root with no tools keeps its path: without one it would get any toolkit. */
     if (has_root && tools.count > 0)
         request->toolkit = NULL;
     request->tools = tools;
     return 0;
 }
 
-int wish_apply(Wish wish, CompileRequest *request, const LocalToolkit *local, Arena *arena) {
-    if (wants_local(request) && wish != WISH_NONE)
+int toolkit_selector_apply(ToolkitSelector selector, CompileRequest *request,
+                           const LocalToolkit *local, Arena *arena) {
+    if (wants_local(request) && selector != SELECT_ANY)
         request->toolkit = local->root;
-    return wish == WISH_BY_CONTENT ? describe_by_content(request, arena) : 0;
+    return selector == SELECT_BY_CONTENT ? describe_by_content(request, arena) : 0;
 }

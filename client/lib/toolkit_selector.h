@@ -3,12 +3,12 @@
 /*
  * How a request asks for its toolkit. A private daemon takes any path. A shared one has only its
  * own toolkits, so when it does not know the path, the request is sent again with the tools'
- * contents, and last, if the user chose no toolkit, with no wish at all.
+ * contents, and last, if the user chose no toolkit, for any toolkit.
  */
 
 #include "protocol/message.h"
 
-typedef enum Wish { WISH_BY_PATH, WISH_BY_CONTENT, WISH_NONE } Wish;
+typedef enum ToolkitSelector { SELECT_BY_PATH, SELECT_BY_CONTENT, SELECT_ANY } ToolkitSelector;
 
 /* What the environment picks. */
 typedef struct LocalToolkit {
@@ -18,10 +18,11 @@ typedef struct LocalToolkit {
 
 int local_toolkit_init(LocalToolkit *local, Arena *arena);
 
-/* Where to begin. `for_local` is the first wish for the local toolkit that has not been refused. */
-Wish wish_first(const CompileRequest *request, Wish for_local);
+/* Where to begin. `for_local` is the first selector for the local toolkit not yet refused. */
+ToolkitSelector toolkit_selector_first(const CompileRequest *request, ToolkitSelector for_local);
 /* After a refusal. False if there is nothing else to try. */
-bool wish_next(Wish *wish, const CompileRequest *request, const LocalToolkit *local,
-               Wish *for_local);
+bool toolkit_selector_next(ToolkitSelector *selector, const CompileRequest *request,
+                           const LocalToolkit *local, ToolkitSelector *for_local);
 /* Rewrites the toolkit and tools of a request's shallow copy. */
-int wish_apply(Wish wish, CompileRequest *request, const LocalToolkit *local, Arena *arena);
+int toolkit_selector_apply(ToolkitSelector selector, CompileRequest *request,
+                           const LocalToolkit *local, Arena *arena);

@@ -64,8 +64,8 @@ static bool settle(NvvmcQueue *queue, Call *call) {
         wait_out_busy(queue, reply->retry_after_ms);
         traffic_repeat(queue, call);
     } else if (reply->status == STATUS_UNKNOWN_TOOLKIT && call->request &&
-               wish_next(&call->wish, &call->request->fields, &queue->settings->toolkit,
-                         &queue->local_wish)) {
+               toolkit_selector_next(&call->selector, &call->request->fields,
+                                     &queue->settings->toolkit, &queue->local_selector)) {
         traffic_repeat(queue, call);
     } else {
         traffic_finish(queue, call);
@@ -85,11 +85,11 @@ static void disconnect(NvvmcQueue *queue) {
 
     /* The next daemon may be another, which knows other toolkits and none of these ids. */
     list_foreach (Call, call, &queue->waiting, link) {
-        call->wish = WISH_BY_PATH;
+        call->selector = SELECT_BY_PATH;
         if (!call->reply)
             call_free(call);
     }
-    queue->local_wish = WISH_BY_PATH;
+    queue->local_selector = SELECT_BY_PATH;
     poller_watch(&queue->poller, -1, 0, NEVER);
     connection_close(&queue->connection);
     queue->forked = false;

@@ -10,10 +10,10 @@
 /* Far above any real setting, and far enough below 2^53 to leave JSON exact. */
 #define LARGEST_VALUE 1e15
 
-typedef struct Unit {
+typedef struct UnitSuffix {
     const char *suffix;
     double factor;
-} Unit;
+} UnitSuffix;
 
 const char *const sharing_names[] = {"user", "group", "all", NULL};
 
@@ -41,7 +41,8 @@ const char *parse_bool(const char *text, void *member, Arena *arena) {
     return "is not yes or no";
 }
 
-static bool parse_with_unit(const char *text, const Unit *units, uint64_t least, uint64_t *value) {
+static bool parse_with_unit(const char *text, const UnitSuffix *units, uint64_t least,
+                            uint64_t *value) {
     char *suffix;
     double number = strtod(text, &suffix);
 
@@ -55,7 +56,7 @@ static bool parse_with_unit(const char *text, const Unit *units, uint64_t least,
 }
 
 const char *parse_count(const char *text, void *member, Arena *arena) {
-    static const Unit units[] = {{"", 1}, {0}};
+    static const UnitSuffix units[] = {{"", 1}, {0}};
 
     (void)arena;
     return !strchr(text, '.') && parse_with_unit(text, units, 1, member)
@@ -64,7 +65,7 @@ const char *parse_count(const char *text, void *member, Arena *arena) {
 }
 
 const char *parse_size(const char *text, void *member, Arena *arena) {
-    static const Unit units[] = {
+    static const UnitSuffix units[] = {
         {"", 1},         {"K", 0x1p10},   {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40},
         {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {0},
     };
@@ -73,8 +74,8 @@ const char *parse_size(const char *text, void *member, Arena *arena) {
     return parse_with_unit(text, units, 0, member) ? NULL : "is not a size, such as 512M or 10G";
 }
 
-static const Unit time_units[] = {{"ms", 1},   {"", 1e3},     {"s", 1e3},
-                                  {"m", 60e3}, {"h", 3600e3}, {0}};
+static const UnitSuffix time_units[] = {{"ms", 1},   {"", 1e3},     {"s", 1e3},
+                                        {"m", 60e3}, {"h", 3600e3}, {0}};
 
 const char *parse_time(const char *text, void *member, Arena *arena) {
     (void)arena;

@@ -8,27 +8,27 @@
 /* No tool starts more, so a worker that has is counted as past any limit. */
 #define MOST_PROCESSES 64
 
-typedef struct Family {
+typedef struct ProcessTree {
     pid_t members[MOST_PROCESSES];
     size_t count;
-} Family;
+} ProcessTree;
 
-static void add_listed(Family *family, const char *path) {
+static void add_listed(ProcessTree *tree, const char *path) {
     _cleanup_(buffer_deinit) Buffer list = {0};
     char *end;
 
     read_file(path, 64 * KIB, &list);
-    for (const char *next = buffer_string(&list); family->count < MOST_PROCESSES; next = end) {
+    for (const char *next = buffer_string(&list); tree->count < MOST_PROCESSES; next = end) {
         long pid = strtol(next, &end, 10);
 
         if (pid <= 0)
             return;
-        family->members[family->count++] = (pid_t)pid;
+        tree->members[tree->count++] = (pid_t)pid;
     }
 }
 
 /* Each thread lists the children that it made. */
-static void add_children(Family *family, pid_t pid) {
+static void add_children(ProcessTree *tree, pid_t pid) {
     char pattern[64];
     glob_t lists;
 
@@ -36,7 +36,7 @@ static void add_children(Family *family, pid_t pid) {
     if (glob(pattern, GLOB_NOSORT, NULL, &lists) != 0)
         return;
     for (size_t i = 0; i < lists.gl_pathc; i++)
-        add_listed(family, lists.gl_pathv[i]);
+        add_listed(tree, lists.gl_pathv[i]);
     globfree(&lists);
 }
 
@@ -52,19 +52,19 @@ static uint64_t own_resident_memory(pid_t pid) {
 }
 
 uint64_t process_resident_memory(pid_t pid) {
-    Family family = {{pid}, 1};
+    ProcessTree tree = {{pid}, 1};
     uint64_t total = 0;
 
-    for (size_t i = 0; i < family.count; i++) {
-        total += own_resident_memory(family.members[i]);
-        add_children(&family, family.members[i]);
+    for (size_t i = 0; i < tree.count; i++) {
+        total += own_resident_memory(tree.members[i]);
+        add_children(&tree, tree.members[i]);
     }
-    return family.count < MOST_PROCESSES ? total : UINT64_MAX;
+    return tree.count < MOST_PROCESSES ? total : UINT64_MAX;
 }
 
 bool process_has_children(pid_t pid) {
-    Family family = {0};
+    ProcessTree tree = {0};
 
-    add_children(&family, pid);
-    return family.count > 0;
+    add_children(&tree, pid);
+    return tree.count > 0;
 }

@@ -8,7 +8,7 @@
 #include "daemon/remote/private.h"
 
 struct RemoteCall {
-    Errand errand;
+    RemoteOperation operation;
     Remote *remote;
     List link;
     uint64_t deadline_ms;
@@ -28,12 +28,12 @@ struct RemoteCall {
 static void judge(RemoteCall *call, Bytes entry) {
     if (entry.size > 0)
         call->verdict =
-            signed_entry_open(entry, call->remote->keyring, &call->errand.address, &call->value);
+            signed_entry_open(entry, call->remote->keyring, &call->operation.address, &call->value);
 }
 
 static int get(RemoteCall *call, Store *store) {
     _cleanup_(buffer_deinit) Buffer entry = {0};
-    int r = store->config->kind->get(store, &call->errand.address, &entry);
+    int r = store->config->kind->get(store, &call->operation.address, &entry);
 
     if (r == -ENOENT || r == -EBADMSG) {
         call->verdict = r;
@@ -45,7 +45,7 @@ static int get(RemoteCall *call, Store *store) {
 
 static int get_or_claim(RemoteCall *call, Store *store) {
     const Remote *remote = call->remote;
-    const Address *address = &call->errand.address;
+    const Address *address = &call->operation.address;
     _cleanup_(buffer_deinit) Buffer offer = {0};
     StoreClaim found = {0};
     int r = call->offer ? lease_write(&offer, remote->keyring, address, remote->lease_ms) : 0;
@@ -68,8 +68,8 @@ static int get_or_claim(RemoteCall *call, Store *store) {
     return r;
 }
 
-static int run_call(Errand *errand, Store *store) {
-    RemoteCall *call = container_of(errand, RemoteCall, errand);
+static int run_call(RemoteOperation *operation, Store *store) {
+    RemoteCall *call = container_of(operation, RemoteCall, operation);
 
     if (call->skip || call->unwanted)
         return -ECANCELED;
@@ -88,7 +88,7 @@ static void answer(RemoteCall *call, RemoteAnswer found) {
 
 static void count(const RemoteCall *call) {
     RemoteCounters *counters = &call->remote->counters;
-    bool lied = call->verdict == -EBADMSG && !call->held;
+    bool was_bad = call->verdict == -EBADMSG && !call->held;
 
     if (call->value) {
         counters->hits++;
@@ -96,22 +96,23 @@ static void count(const RemoteCall *call) {
         counters->waits++;
     } else {
         counters->misses++;
-        counters->rejected += lied || call->verdict == -EKEYREJECTED;
+        counters->rejected += was_bad || call->verdict == -EKEYREJECTED;
         counters->untrusted += call->verdict == -EKEYREJECTED;
     }
-    remote_note_fetch(call->remote, &call->errand, lied);
+    remote_note_fetch(call->remote, &call->operation, was_bad);
     if (call->refused)
-        remote_note_failure(call->remote, &call->errand.address, -EROFS, call->errand.problem);
+        remote_note_failure(call->remote, &call->operation.address, -EROFS,
+                            call->operation.problem);
 }
 
-static void on_call_done(Errand *errand) {
-    RemoteCall *call = container_of(errand, RemoteCall, errand);
+static void on_call_done(RemoteOperation *operation) {
+    RemoteCall *call = container_of(operation, RemoteCall, operation);
     RemoteAnswer found = {.value = call->value, .held = call->held};
 
-    if (errand->result == 0)
+    if (operation->result == 0)
         count(call);
     if (call->lease.size > 0)
-        found.lease = remote_lease_new(call->remote, &errand->address, &call->lease);
+        found.lease = remote_lease_new(call->remote, &operation->address, &call->lease);
     if (call->value || call->unwanted)
         remote_lease_release(TAKE_PTR(found.lease));
     call->remote->counters.leases += found.lease != NULL;
@@ -130,7 +131,7 @@ static void on_deadline(uv_timer_t *timer) {
         uv_timer_start(timer, on_deadline, call->deadline_ms - now, 0);
     } else if (call) {
         if (!remote->health.down)
-            remote_note_failure(remote, &call->errand.address, -ETIMEDOUT, "");
+            remote_note_failure(remote, &call->operation.address, -ETIMEDOUT, "");
         uv_timer_start(timer, on_deadline, 0, 0);
         answer(call, (RemoteAnswer){0});
     }
@@ -141,7 +142,7 @@ RemoteCall *remote_fetch(Remote *remote, const char *space, const Digest *key, b
     RemoteCall *call = must_new(RemoteCall);
 
     *call = (RemoteCall){
-        .errand = {.run = run_call, .done = on_call_done, .address = remote_address(space, key)},
+        .operation = {.run = run_call, .done = on_call_done, .address = remote_address(space, key)},
         .remote = remote,
         .deadline_ms = uv_now(remote->loop) + remote->store.timeout_ms,
         .callback = callback,
@@ -154,6 +155,6 @@ RemoteCall *remote_fetch(Remote *remote, const char *space, const Digest *key, b
     list_append(&remote->calls, &call->link);
     if (!uv_is_active((uv_handle_t *)&remote->call_timer))
         uv_timer_start(&remote->call_timer, on_deadline, remote->store.timeout_ms, 0);
-    remote_send(remote, remote->fetchers, &call->errand);
+    remote_send(remote, remote->fetchers, &call->operation);
     return call;
 }

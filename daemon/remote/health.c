@@ -11,7 +11,7 @@
 #define FIRST_REST_TIMEOUTS 5
 #define LONGEST_REST_MS 300000
 /* A few bad entries are misses that get repaired. This many in a row are a bad store. */
-#define MAX_LIES 16
+#define MAX_BAD_ENTRIES 16
 /* Times of fetches are forgotten, or a store that was slow once would never be asked again. */
 #define FETCH_TIME_LIFE_MS 60000
 
@@ -20,7 +20,7 @@ static uint64_t next_rest(const Remote *remote, uint64_t last_ms) {
                LONGEST_REST_MS);
 }
 
-static int run_probe(Errand *probe, Store *store) {
+static int run_probe(RemoteOperation *probe, Store *store) {
     _cleanup_(buffer_deinit) Buffer entry = {0};
     int r = store->config->kind->get(store, &probe->address, &entry);
 
@@ -30,7 +30,7 @@ static int run_probe(Errand *probe, Store *store) {
 
 static void rest(Remote *remote);
 
-static void on_probed(Errand *probe) {
+static void on_probed(RemoteOperation *probe) {
     Remote *remote = container_of(probe, Remote, health.probe);
 
     if (probe->result < 0) {
@@ -63,10 +63,10 @@ static void go_down(Remote *remote, const Address *address) {
     if (health->down || remote->closed)
         return;
     health->down = true;
-    health->lies = 0;
+    health->bad_entries = 0;
     health->probe.address = remote_address(address->domain, &(Digest){0});
-    crew_cancel_waiting(remote->fetchers);
-    crew_cancel_waiting(remote->uploaders);
+    thread_pool_cancel_waiting(remote->fetchers);
+    thread_pool_cancel_waiting(remote->uploaders);
     rest(remote);
     log_event("remote-unavailable", "reason", health->last_error);
 }
@@ -78,7 +78,7 @@ static void stop_writing(Remote *remote) {
         return;
     health->write_rest_ms = next_rest(remote, health->write_rest_ms);
     health->writable_at_ms = uv_now(remote->loop) + health->write_rest_ms;
-    crew_cancel_waiting(remote->uploaders);
+    thread_pool_cancel_waiting(remote->uploaders);
     log_event("remote-unwritable", "reason", health->last_error);
 }
 
@@ -93,28 +93,28 @@ void remote_note_failure(Remote *remote, const Address *address, int error, cons
         go_down(remote, address);
 }
 
-void remote_note_result(Remote *remote, const Errand *errand) {
+void remote_note_result(Remote *remote, const RemoteOperation *operation) {
     /* What fails while the store is down is the same failure over again. */
-    if (errand->result < 0 && errand->result != -ECANCELED && !remote->health.down)
-        remote_note_failure(remote, &errand->address, errand->result, errand->problem);
+    if (operation->result < 0 && operation->result != -ECANCELED && !remote->health.down)
+        remote_note_failure(remote, &operation->address, operation->result, operation->problem);
 }
 
 static bool knows_fetch_time(const Remote *remote) {
     return uv_now(remote->loop) - remote->health.last_fetch_at_ms < FETCH_TIME_LIFE_MS;
 }
 
-void remote_note_fetch(Remote *remote, const Errand *errand, bool lied) {
+void remote_note_fetch(Remote *remote, const RemoteOperation *operation, bool was_bad) {
     RemoteHealth *health = &remote->health;
 
     for (size_t i = ARRAY_SIZE(health->fetch_usec) - 1; i > 0; i--)
         health->fetch_usec[i] = knows_fetch_time(remote) ? health->fetch_usec[i - 1] : 0;
-    health->fetch_usec[0] = errand->took_usec;
+    health->fetch_usec[0] = operation->took_usec;
     health->last_fetch_at_ms = uv_now(remote->loop);
 
-    health->lies = lied ? health->lies + 1 : 0;
-    if (health->lies >= MAX_LIES)
-        remote_note_failure(remote, &errand->address, -EBADMSG, "it serves only bad entries");
-    else if (!lied && !health->down)
+    health->bad_entries = was_bad ? health->bad_entries + 1 : 0;
+    if (health->bad_entries >= MAX_BAD_ENTRIES)
+        remote_note_failure(remote, &operation->address, -EBADMSG, "it serves only bad entries");
+    else if (!was_bad && !health->down)
         health->rest_ms = 0;
 }
 

@@ -1,4 +1,4 @@
-/* The leases that this daemon holds. Each has one errand, which renews it and at last ends it. */
+/* The leases that this daemon holds. One operation renews each, and at last ends it. */
 
 #include "cache/remote/lease.h"
 #include "daemon/remote/private.h"
@@ -7,27 +7,27 @@
 #define RENEWALS_PER_LEASE 3
 
 struct RemoteLease {
-    Errand errand;
+    RemoteOperation operation;
     Remote *remote;
     List link;
     bool busy, released;
 
-    /* These are the errand's while it is busy. */
+    /* These are the operation's while it is busy. */
     bool ending;
     bool gone; /* from the store */
     Buffer text;
 };
 
-static int run_swap(Errand *errand, Store *store) {
-    RemoteLease *lease = container_of(errand, RemoteLease, errand);
+static int run_swap(RemoteOperation *operation, Store *store) {
+    RemoteLease *lease = container_of(operation, RemoteLease, operation);
     const Remote *remote = lease->remote;
     _cleanup_(buffer_deinit) Buffer next = {0};
     int r = 0;
 
     if (!lease->ending)
-        r = lease_write(&next, remote->keyring, &errand->address, remote->lease_ms);
+        r = lease_write(&next, remote->keyring, &operation->address, remote->lease_ms);
     if (r == 0)
-        r = store->config->kind->swap_lease(store, &errand->address, buffer_bytes(&lease->text),
+        r = store->config->kind->swap_lease(store, &operation->address, buffer_bytes(&lease->text),
                                             buffer_bytes(&next), remote->lease_ms);
     if (r == 0)
         next = TAKE(lease->text, next);
@@ -38,7 +38,7 @@ static int run_swap(Errand *errand, Store *store) {
 static void send_swap(RemoteLease *lease) {
     lease->busy = true;
     lease->ending = lease->released;
-    remote_send(lease->remote, lease->remote->renewers, &lease->errand);
+    remote_send(lease->remote, lease->remote->renewers, &lease->operation);
 }
 
 static void wind_up(RemoteLease *lease) {
@@ -51,8 +51,8 @@ static void wind_up(RemoteLease *lease) {
     free(lease);
 }
 
-static void on_swapped(Errand *errand) {
-    RemoteLease *lease = container_of(errand, RemoteLease, errand);
+static void on_swapped(RemoteOperation *operation) {
+    RemoteLease *lease = container_of(operation, RemoteLease, operation);
 
     lease->busy = false;
     if (lease->released)
@@ -74,7 +74,7 @@ RemoteLease *remote_lease_new(Remote *remote, const Address *address, Buffer *te
     uint64_t period_ms = MAX(remote->lease_ms / RENEWALS_PER_LEASE, 1);
 
     *lease = (RemoteLease){
-        .errand = {.run = run_swap, .done = on_swapped, .address = *address},
+        .operation = {.run = run_swap, .done = on_swapped, .address = *address},
         .remote = remote_ref(remote),
         .text = TAKE(*text, (Buffer){0}),
     };

@@ -1,4 +1,4 @@
-/* The remote tier's life, from its settings to its last errand, and its figures. */
+/* The remote tier's life, from its settings to its last operation, and its figures. */
 
 #include "daemon/remote/private.h"
 #include "protocol/schema.h"
@@ -60,9 +60,9 @@ static void on_close_timer(uv_timer_t *timer) {
     Remote *remote = timer->data;
 
     remote->closed = true;
-    crew_close(remote->fetchers);
-    crew_close(remote->uploaders);
-    crew_close(remote->renewers);
+    thread_pool_close(remote->fetchers);
+    thread_pool_close(remote->uploaders);
+    thread_pool_close(remote->renewers);
     uv_close((uv_handle_t *)&remote->call_timer, on_timer_closed);
     uv_close((uv_handle_t *)&remote->lease_timer, on_timer_closed);
     uv_close((uv_handle_t *)&remote->close_timer, on_timer_closed);
@@ -79,22 +79,22 @@ void remote_close(Remote *remote) {
     remote->closing = true;
     uv_ref((uv_handle_t *)&remote->close_timer);
     schedule_close(remote,
-                   remote->errands > 0 && !remote->health.down ? remote->store.timeout_ms : 0);
+                   remote->operations > 0 && !remote->health.down ? remote->store.timeout_ms : 0);
     remote_unref(remote);
 }
 
-void remote_send(Remote *remote, Crew *crew, Errand *errand) {
-    remote->errands++;
+void remote_send(Remote *remote, ThreadPool *threads, RemoteOperation *operation) {
+    remote->operations++;
     remote_ref(remote);
-    crew_send(crew, errand);
+    thread_pool_send(threads, operation);
 }
 
-static void on_errand(void *context, Errand *errand) {
+static void on_operation(void *context, RemoteOperation *operation) {
     Remote *remote = context;
 
-    remote_note_result(remote, errand);
-    errand->done(errand);
-    if (--remote->errands == 0 && remote->closing && !remote->closed)
+    remote_note_result(remote, operation);
+    operation->done(operation);
+    if (--remote->operations == 0 && remote->closing && !remote->closed)
         schedule_close(remote, 0);
     remote_unref(remote);
 }
@@ -126,9 +126,12 @@ static int open_store(Remote *remote, const RemoteConfig *config, Buffer *proble
 
     if (r < 0)
         return r;
-    remote->fetchers = crew_new(remote->loop, &remote->store, FETCH_THREADS, on_errand, remote);
-    remote->uploaders = crew_new(remote->loop, &remote->store, UPLOAD_THREADS, on_errand, remote);
-    remote->renewers = crew_new(remote->loop, &remote->store, RENEW_THREADS, on_errand, remote);
+    remote->fetchers =
+        thread_pool_new(remote->loop, &remote->store, FETCH_THREADS, on_operation, remote);
+    remote->uploaders =
+        thread_pool_new(remote->loop, &remote->store, UPLOAD_THREADS, on_operation, remote);
+    remote->renewers =
+        thread_pool_new(remote->loop, &remote->store, RENEW_THREADS, on_operation, remote);
     return remote->fetchers && remote->uploaders && remote->renewers ? 0 : -ENOMEM;
 }
 

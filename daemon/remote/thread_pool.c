@@ -2,10 +2,10 @@
 
 #include "cache/thread.h"
 
-struct Crew {
+struct ThreadPool {
     uv_async_t async;
     const StoreConfig *config;
-    CrewReport *report;
+    ThreadPoolReport *report;
     void *context;
 
     pthread_mutex_t lock; /* for the lists, the counts and `closed` */
@@ -18,150 +18,150 @@ struct Crew {
     pthread_t threads[];
 };
 
-static Errand *pop(List *list) {
-    Errand *errand = list_first(list, Errand, link);
+static RemoteOperation *pop(List *list) {
+    RemoteOperation *operation = list_first(list, RemoteOperation, link);
 
-    if (errand)
-        list_unlink(&errand->link);
-    return errand;
+    if (operation)
+        list_unlink(&operation->link);
+    return operation;
 }
 
-static Errand *take_errand(Crew *crew) {
-    LOCK(&crew->lock);
+static RemoteOperation *take_operation(ThreadPool *pool) {
+    LOCK(&pool->lock);
 
-    while (!crew->closed && crew->waiting_count == 0)
-        pthread_cond_wait(&crew->wake, &crew->lock);
-    if (crew->closed)
+    while (!pool->closed && pool->waiting_count == 0)
+        pthread_cond_wait(&pool->wake, &pool->lock);
+    if (pool->closed)
         return NULL;
-    crew->waiting_count--;
-    crew->running_count++;
-    return pop(&crew->waiting);
+    pool->waiting_count--;
+    pool->running_count++;
+    return pop(&pool->waiting);
 }
 
-static void run_errand(Errand *errand, Store *store) {
+static void run_operation(RemoteOperation *operation, Store *store) {
     uint64_t start = now_usec();
 
     if (!store) {
-        errand->result = -ENOMEM;
+        operation->result = -ENOMEM;
         return;
     }
     store->problem[0] = '\0';
-    errand->result = errand->run(errand, store);
-    errand->took_usec = now_usec() - start;
-    memcpy(errand->problem, store->problem, sizeof(errand->problem));
+    operation->result = operation->run(operation, store);
+    operation->took_usec = now_usec() - start;
+    memcpy(operation->problem, store->problem, sizeof(operation->problem));
 }
 
 /* False if the loop has gone meanwhile. */
-static bool hand_back(Crew *crew, Errand *errand) {
-    LOCK(&crew->lock);
+static bool hand_back(ThreadPool *pool, RemoteOperation *operation) {
+    LOCK(&pool->lock);
 
-    list_append(&crew->finished, &errand->link);
-    if (crew->closed)
+    list_append(&pool->finished, &operation->link);
+    if (pool->closed)
         return false;
-    crew->running_count--;
-    uv_async_send(&crew->async);
+    pool->running_count--;
+    uv_async_send(&pool->async);
     return true;
 }
 
 static void *serve(void *context) {
-    Crew *crew = context;
-    Store *store = store_new(crew->config);
+    ThreadPool *pool = context;
+    Store *store = store_new(pool->config);
 
-    for (Errand *errand; (errand = take_errand(crew));) {
-        run_errand(errand, store);
-        if (!hand_back(crew, errand))
+    for (RemoteOperation *operation; (operation = take_operation(pool));) {
+        run_operation(operation, store);
+        if (!hand_back(pool, operation))
             pause(); /* until the process ends, since this thread takes no signals */
     }
     store_free(store);
     return NULL;
 }
 
-static Errand *take_finished(Crew *crew) {
-    LOCK(&crew->lock);
-    return pop(&crew->finished);
+static RemoteOperation *take_finished(ThreadPool *pool) {
+    LOCK(&pool->lock);
+    return pop(&pool->finished);
 }
 
 static void on_finished(uv_async_t *async) {
-    Crew *crew = container_of(async, Crew, async);
+    ThreadPool *pool = container_of(async, ThreadPool, async);
 
-    for (Errand *errand; !crew->closed && (errand = take_finished(crew));)
-        crew->report(crew->context, errand);
+    for (RemoteOperation *operation; !pool->closed && (operation = take_finished(pool));)
+        pool->report(pool->context, operation);
 }
 
-Crew *crew_new(uv_loop_t *loop, const StoreConfig *config, size_t max_threads, CrewReport *report,
-               void *context) {
-    _cleanup_free_ Crew *crew = calloc(1, sizeof(*crew) + max_threads * sizeof(pthread_t));
+ThreadPool *thread_pool_new(uv_loop_t *loop, const StoreConfig *config, size_t max_threads,
+                            ThreadPoolReport *report, void *context) {
+    _cleanup_free_ ThreadPool *pool = calloc(1, sizeof(*pool) + max_threads * sizeof(pthread_t));
 
-    if (!crew || uv_async_init(loop, &crew->async, on_finished) < 0)
+    if (!pool || uv_async_init(loop, &pool->async, on_finished) < 0)
         return NULL;
-    uv_unref((uv_handle_t *)&crew->async);
-    crew->config = config;
-    crew->report = report;
-    crew->context = context;
-    crew->max_threads = max_threads;
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->wake, NULL);
-    list_init(&crew->waiting);
-    list_init(&crew->finished);
-    return TAKE_PTR(crew);
+    uv_unref((uv_handle_t *)&pool->async);
+    pool->config = config;
+    pool->report = report;
+    pool->context = context;
+    pool->max_threads = max_threads;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+    list_init(&pool->waiting);
+    list_init(&pool->finished);
+    return TAKE_PTR(pool);
 }
 
-static void cancel_waiting(Crew *crew) {
-    for (Errand *errand; (errand = pop(&crew->waiting));) {
-        errand->result = -ECANCELED;
-        list_append(&crew->finished, &errand->link);
+static void cancel_waiting(ThreadPool *pool) {
+    for (RemoteOperation *operation; (operation = pop(&pool->waiting));) {
+        operation->result = -ECANCELED;
+        list_append(&pool->finished, &operation->link);
     }
-    crew->waiting_count = 0;
-    uv_async_send(&crew->async);
+    pool->waiting_count = 0;
+    uv_async_send(&pool->async);
 }
 
-void crew_cancel_waiting(Crew *crew) {
-    LOCK(&crew->lock);
-    cancel_waiting(crew);
+void thread_pool_cancel_waiting(ThreadPool *pool) {
+    LOCK(&pool->lock);
+    cancel_waiting(pool);
 }
 
-void crew_send(Crew *crew, Errand *errand) {
-    LOCK(&crew->lock);
+void thread_pool_send(ThreadPool *pool, RemoteOperation *operation) {
+    LOCK(&pool->lock);
 
-    errand->problem[0] = '\0';
-    list_append(&crew->waiting, &errand->link);
-    crew->waiting_count++;
-    if (crew->waiting_count + crew->running_count > crew->thread_count &&
-        crew->thread_count < crew->max_threads &&
-        thread_start(&crew->threads[crew->thread_count], "nvvmd-remote", serve, crew) == 0)
-        crew->thread_count++;
-    if (crew->thread_count == 0)
-        cancel_waiting(crew);
-    pthread_cond_signal(&crew->wake);
+    operation->problem[0] = '\0';
+    list_append(&pool->waiting, &operation->link);
+    pool->waiting_count++;
+    if (pool->waiting_count + pool->running_count > pool->thread_count &&
+        pool->thread_count < pool->max_threads &&
+        thread_start(&pool->threads[pool->thread_count], "nvvmd-remote", serve, pool) == 0)
+        pool->thread_count++;
+    if (pool->thread_count == 0)
+        cancel_waiting(pool);
+    pthread_cond_signal(&pool->wake);
 }
 
 static void on_closed(uv_handle_t *handle) {
-    Crew *crew = container_of(handle, Crew, async);
+    ThreadPool *pool = container_of(handle, ThreadPool, async);
 
-    if (crew->running_count == 0)
-        free(crew);
+    if (pool->running_count == 0)
+        free(pool);
 }
 
-void crew_close(Crew *crew) {
+void thread_pool_close(ThreadPool *pool) {
     List unreported;
 
-    if (!crew)
+    if (!pool)
         return;
     list_init(&unreported);
     {
-        LOCK(&crew->lock);
-        cancel_waiting(crew);
-        for (Errand *errand; (errand = pop(&crew->finished));)
-            list_append(&unreported, &errand->link);
-        crew->closed = true;
-        pthread_cond_broadcast(&crew->wake);
+        LOCK(&pool->lock);
+        cancel_waiting(pool);
+        for (RemoteOperation *operation; (operation = pop(&pool->finished));)
+            list_append(&unreported, &operation->link);
+        pool->closed = true;
+        pthread_cond_broadcast(&pool->wake);
     }
-    for (size_t i = 0; i < crew->thread_count; i++)
-        if (crew->running_count == 0)
-            pthread_join(crew->threads[i], NULL);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        if (pool->running_count == 0)
+            pthread_join(pool->threads[i], NULL);
         else
-            pthread_detach(crew->threads[i]);
-    for (Errand *errand; (errand = pop(&unreported));)
-        crew->report(crew->context, errand);
-    uv_close((uv_handle_t *)&crew->async, on_closed);
+            pthread_detach(pool->threads[i]);
+    for (RemoteOperation *operation; (operation = pop(&unreported));)
+        pool->report(pool->context, operation);
+    uv_close((uv_handle_t *)&pool->async, on_closed);
 }

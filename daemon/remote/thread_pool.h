@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * A queue of errands, and the threads that run them, each with its own connection to the store.
+ * A queue of operations, and the threads that run them, each with its own connection to the store.
  * libuv's pool will not do: a slow server would keep its threads from the disk. Threads start when
  * they are first needed. All calls are for the loop's thread.
  */
@@ -11,13 +11,13 @@
 #include "cache/remote/store.h"
 #include "protocol/base/list.h"
 
-typedef struct Crew Crew;
-typedef struct Errand Errand;
+typedef struct ThreadPool ThreadPool;
+typedef struct RemoteOperation RemoteOperation;
 
-struct Errand {
+struct RemoteOperation {
     List link;
-    int (*run)(Errand *errand, Store *store); /* on a thread */
-    void (*done)(Errand *errand);             /* later, on the loop */
+    int (*run)(RemoteOperation *operation, Store *store); /* on a thread */
+    void (*done)(RemoteOperation *operation);             /* later, on the loop */
     Address address;
 
     int result; /* -ECANCELED if it never ran */
@@ -25,14 +25,14 @@ struct Errand {
     char problem[STORE_PROBLEM_SIZE];
 };
 
-/* Gets each finished errand, and calls its `done`. */
-typedef void CrewReport(void *context, Errand *errand);
+/* Gets each finished operation, and calls its `done`. */
+typedef void ThreadPoolReport(void *context, RemoteOperation *operation);
 
-Crew *crew_new(uv_loop_t *loop, const StoreConfig *config, size_t max_threads, CrewReport *report,
-               void *context);
-/* For the daemon's end: an errand that is running is left to it, and never reported. Takes NULL. */
-void crew_close(Crew *crew);
+ThreadPool *thread_pool_new(uv_loop_t *loop, const StoreConfig *config, size_t max_threads,
+                            ThreadPoolReport *report, void *context);
+/* For the daemon's end: a running operation is left to it, and never reported. Takes NULL. */
+void thread_pool_close(ThreadPool *pool);
 
-void crew_send(Crew *crew, Errand *errand);
-/* Cancels the errands that have not started. */
-void crew_cancel_waiting(Crew *crew);
+void thread_pool_send(ThreadPool *pool, RemoteOperation *operation);
+/* Cancels the operations that have not started. */
+void thread_pool_cancel_waiting(ThreadPool *pool);

@@ -8,30 +8,30 @@
 #define MAX_QUEUED_BYTES (64 * MIB)
 
 typedef struct Upload {
-    Errand errand;
+    RemoteOperation operation;
     Remote *remote;
     Blob *value;
     RemoteLease *lease;
 } Upload;
 
-static int run_upload(Errand *errand, Store *store) {
-    Upload *upload = container_of(errand, Upload, errand);
+static int run_upload(RemoteOperation *operation, Store *store) {
+    Upload *upload = container_of(operation, Upload, operation);
     _cleanup_(buffer_deinit) Buffer entry = {0};
-    int r = signed_entry_write(&entry, upload->remote->keyring, &errand->address,
+    int r = signed_entry_write(&entry, upload->remote->keyring, &operation->address,
                                blob_bytes(upload->value));
 
     if (r < 0)
         return r;
     if (entry.size > STORE_MAX_ENTRY)
         return -EFBIG;
-    return store->config->kind->put(store, &errand->address, buffer_bytes(&entry));
+    return store->config->kind->put(store, &operation->address, buffer_bytes(&entry));
 }
 
-static void on_upload_done(Errand *errand) {
-    Upload *upload = container_of(errand, Upload, errand);
+static void on_upload_done(RemoteOperation *operation) {
+    Upload *upload = container_of(operation, Upload, operation);
     Remote *remote = upload->remote;
 
-    if (errand->result == 0) {
+    if (operation->result == 0) {
         remote->counters.uploads++;
         remote_note_write(remote);
     } else {
@@ -56,14 +56,14 @@ void remote_publish(Remote *remote, const char *space, const Digest *key, Blob *
     Upload *upload = must_new(Upload);
 
     *upload = (Upload){
-        .errand = {.run = run_upload,
-                   .done = on_upload_done,
-                   .address = remote_address(space, key)},
+        .operation = {.run = run_upload,
+                      .done = on_upload_done,
+                      .address = remote_address(space, key)},
         .remote = remote,
         .value = blob_ref(value),
         .lease = lease,
     };
     remote->counters.uploads_queued++;
     remote->upload_bytes += value->size;
-    remote_send(remote, remote->uploaders, &upload->errand);
+    remote_send(remote, remote->uploaders, &upload->operation);
 }

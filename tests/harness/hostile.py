@@ -1,4 +1,4 @@
-"""Orders for the worker of tests/programs/hostile_worker.c, and a build tree that has it in the real one's place."""
+"""Orders for tests/programs/hostile_worker.c, and a build tree that has it as its worker."""
 
 import itertools
 import mmap

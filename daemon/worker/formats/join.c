@@ -20,18 +20,18 @@
 #define FRAME_MARK_SIZE 4
 #define FRAME_CIE UINT64_MAX
 
-typedef enum Rule {
+typedef enum SectionRule {
     RULE_REBUILD, /* written anew */
     RULE_FIRST,   /* the same in every part */
     RULE_APPEND,
     RULE_ONLY, /* code has offsets into it, so only one part may have it */
     RULE_OWN,  /* a kernel's */
-} Rule;
+} SectionRule;
 
 /* In ptxas's order, on which the segments rely: code and constants, then what is writable. */
 static const struct {
     const char *pattern;
-    Rule rule;
+    SectionRule rule;
 } kinds[] = {
     {"", RULE_FIRST},
     {".@(shstrtab|strtab|symtab)", RULE_REBUILD},
@@ -60,11 +60,11 @@ typedef struct Placement {
     uint64_t offset;
 } Placement;
 
-typedef struct Part {
+typedef struct CubinPart {
     Cubin cubin;
     Placement *sections;
     uint32_t *symbols; /* their new numbers */
-} Part;
+} CubinPart;
 
 typedef struct Section {
     const char *name;
@@ -75,7 +75,7 @@ typedef struct Section {
 
 typedef struct Joiner {
     Arena *arena;
-    ARRAY(Part) parts;
+    ARRAY(CubinPart) parts;
     ARRAY(Section) sections;
     Strings externs; /* the last symbols, such as vprintf */
     uint32_t symbol_count;
@@ -88,7 +88,7 @@ bool joins_without_nvlink(const char *arch) {
     return arch && arch_parse(&parsed, arch) >= 0 && parsed.number < FIRST_ARCH_FOR_NVLINK;
 }
 
-static bool read_part(Arena *arena, Bytes image, Part *part) {
+static bool read_part(Arena *arena, Bytes image, CubinPart *part) {
     Elf64_Ehdr file;
 
     if (cubin_read(&part->cubin, image, arena) < 0 || part->cubin.type != ET_EXEC)
@@ -119,7 +119,7 @@ static void pad(Buffer *buffer, size_t size) {
 
 /* The sections of this kind begin at `first`. */
 static void place_section(Joiner *j, const CubinSection *section, Placement *place, size_t first) {
-    Rule rule = kinds[place->kind].rule;
+    SectionRule rule = kinds[place->kind].rule;
     size_t index = rule == RULE_OWN ? j->sections.count : first;
 
     while (index < j->sections.count && !streq(j->sections.items[index].name, section->name))
@@ -184,7 +184,7 @@ static uint32_t add_symbol(Joiner *j, const CubinSymbol *symbol, const char *nam
     return j->symbol_count++;
 }
 
-static uint32_t add_defined(Joiner *j, const Part *part, const CubinSymbol *symbol) {
+static uint32_t add_defined(Joiner *j, const CubinPart *part, const CubinSymbol *symbol) {
     const Placement *place = &part->sections[symbol->section - part->cubin.sections.items];
     Section *section = &j->sections.items[place->index];
     const char *name = symbol->name;
@@ -225,12 +225,12 @@ static void add_symbols(Joiner *j, Visibility wanted) {
         }
 }
 
-static uint32_t new_symbol(Joiner *j, const Part *part, uint64_t old) {
+static uint32_t new_symbol(Joiner *j, const CubinPart *part, uint64_t old) {
     j->failed |= old >= part->cubin.symbols.count;
     return j->failed ? 0 : part->symbols[old];
 }
 
-static const Placement *placement(Joiner *j, const Part *part, uint64_t old) {
+static const Placement *placement(Joiner *j, const CubinPart *part, uint64_t old) {
     j->failed |= old >= part->cubin.sections.count;
     return &part->sections[j->failed ? 0 : old];
 }
@@ -242,7 +242,7 @@ static bool starts_with_symbol(uint8_t attribute) {
     return memchr(ids, attribute, sizeof ids);
 }
 
-static void renumber_attributes(Joiner *j, const Part *part, Bytes bytes, bool of_module) {
+static void renumber_attributes(Joiner *j, const CubinPart *part, Bytes bytes, bool of_module) {
     Reader info = {.rest = bytes};
 
     for (CubinAttribute attribute; cubin_next_attribute(&info, &attribute);) {
@@ -259,7 +259,7 @@ static void renumber_attributes(Joiner *j, const Part *part, Bytes bytes, bool o
     }
 }
 
-static void renumber_relocations(Joiner *j, const Part *part, uint8_t *data,
+static void renumber_relocations(Joiner *j, const CubinPart *part, uint8_t *data,
                                  const Elf64_Shdr *header) {
     size_t step = header->sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
     Elf64_Rel entry;
@@ -293,7 +293,7 @@ static void move_frames(Joiner *j, Bytes bytes, uint64_t distance) {
     j->failed |= frames.failed;
 }
 
-static void renumber_section(Joiner *j, const Part *part, const Placement *place) {
+static void renumber_section(Joiner *j, const CubinPart *part, const Placement *place) {
     const Elf64_Shdr *own = &place->header;
     Section *section = &j->sections.items[place->index];
     uint8_t *data = section->data.data ? section->data.data + place->offset : NULL;

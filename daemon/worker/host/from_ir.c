@@ -148,8 +148,8 @@ static bool may_be_repeated(Job *job, LLVMValueRef global) {
 }
 
 /* The symbol that this definition is for, or NULL. Linking lets an external one keep the name. */
-static Symbol *claim(Interface *interface, LLVMValueRef global) {
-    Symbol *symbol = interface_find(interface, value_name(global));
+static DeviceSymbol *claim(Interface *interface, LLVMValueRef global) {
+    DeviceSymbol *symbol = interface_find(interface, value_name(global));
     bool repeated = symbol && may_be_repeated(interface->job, global);
 
     if (!symbol || LLVMIsDeclaration(global) ||
@@ -162,7 +162,7 @@ static Symbol *claim(Interface *interface, LLVMValueRef global) {
 }
 
 static void describe_kernel(Translator *translator, LLVMValueRef function) {
-    Symbol *kernel = claim(translator->interface, function);
+    DeviceSymbol *kernel = claim(translator->interface, function);
 
     if (!kernel || LLVMCountParams(function) != kernel->parameters.count)
         return;
@@ -176,7 +176,7 @@ static void describe_kernel(Translator *translator, LLVMValueRef function) {
 }
 
 static void describe_variable(Translator *translator, LLVMValueRef global) {
-    Symbol *variable = claim(translator->interface, global);
+    DeviceSymbol *variable = claim(translator->interface, global);
 
     if (!variable)
         return;

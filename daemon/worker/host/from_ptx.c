@@ -34,7 +34,7 @@ static CType read_type(CTypes *types, Bytes *rest, const char *ends, const Slot 
     return type;
 }
 
-static void describe_kernel(CTypes *types, Symbol *kernel, Bytes text) {
+static void describe_kernel(CTypes *types, DeviceSymbol *kernel, Bytes text) {
     array_foreach (parameter, &kernel->parameters) {
         CType type = read_type(types, &text, ",)", parameter);
 
@@ -51,7 +51,7 @@ void interface_add_ptx(Interface *interface, Bytes ptx) {
         bool defines = statement.kind == PTX_KERNEL
                            ? statement.has_body
                            : statement.kind == PTX_VARIABLE && statement.linkage != PTX_EXTERN;
-        Symbol *symbol =
+        DeviceSymbol *symbol =
             defines ? interface_find(interface, arena_copy(types->arena, statement.name)) : NULL;
 
         if (!symbol || symbol->described)

@@ -32,7 +32,7 @@ typedef struct Header {
 } Header;
 
 /* ns_scale for the C++ function ns::scale(float*). Any other symbol's identifier. */
-static const char *short_name(Header *header, const Symbol *symbol) {
+static const char *short_name(Header *header, const DeviceSymbol *symbol) {
     const char *demangled = job_demangle(header->job, symbol->name);
     char *name = arena_alloc(header->arena, strlen(demangled) + 1);
 
@@ -54,7 +54,7 @@ static int compare_strings(const void *a, const void *b) {
 }
 
 /* Overloads keep their mangled names. */
-static const char *launch_name(Header *header, const Symbol *kernel) {
+static const char *launch_name(Header *header, const DeviceSymbol *kernel) {
     const char *name = short_name(header, kernel);
     const char **first = header->wanted.items, **last = first + header->wanted.count - 1;
     const char **found = (const char **)bsearch((const void *)&name, (const void *)first,
@@ -74,7 +74,7 @@ static CType name_struct(Header *header, CType type, const char *name) {
     return type;
 }
 
-static void write_kernel(Header *header, const Symbol *kernel) {
+static void write_kernel(Header *header, const DeviceSymbol *kernel) {
     const char *name = launch_name(header, kernel);
     Arena *arena = header->arena;
     Buffer *text = &header->text;
@@ -108,7 +108,7 @@ static void write_kernel(Header *header, const Symbol *kernel) {
                   kernel->identifier);
 }
 
-static void write_variable(Header *header, const Symbol *variable) {
+static void write_variable(Header *header, const DeviceSymbol *variable) {
     Arena *arena = header->arena;
     const char *name = variable->identifier;
     CType type = name_struct(header, variable->value.type, arena_printf(arena, "%s_type", name));
@@ -124,7 +124,7 @@ static void write_variable(Header *header, const Symbol *variable) {
     buffer_printf(&header->text, "extern %s;\n", c_declaration(arena, type, declarator));
 }
 
-static void write_reference(Header *header, const Symbol *reference) {
+static void write_reference(Header *header, const DeviceSymbol *reference) {
     const char *name = reference->identifier;
 
     buffer_printf(&header->text,
@@ -135,7 +135,7 @@ static void write_reference(Header *header, const Symbol *reference) {
         buffer_printf(&header->text, "extern const int %s" READ_MODE_SUFFIX ";\n", name);
 }
 
-static void write_symbol(Header *header, const Symbol *symbol) {
+static void write_symbol(Header *header, const DeviceSymbol *symbol) {
     const char *name = symbol->identifier;
 
     buffer_printf(&header->text, "\n// %s \"", kind_names[symbol->kind]);

@@ -35,7 +35,7 @@ static const char *identifier_for(Arena *arena, const char *name) {
     return arena_printf(arena, "x%.8s_%s", c_fingerprint(arena, bytes_of_string(name)), plain);
 }
 
-static int read_parameters(Symbol *kernel, const Cubin *cubin, Arena *arena) {
+static int read_parameters(DeviceSymbol *kernel, const Cubin *cubin, Arena *arena) {
     const CubinSection *section = cubin_section(cubin, ".nv.info.", kernel->name);
     CubinAttribute attribute;
 
@@ -60,7 +60,7 @@ static int read_parameters(Symbol *kernel, const Cubin *cubin, Arena *arena) {
 }
 
 static int compare_names(const void *a, const void *b) {
-    return strcmp(((const Symbol *)a)->name, ((const Symbol *)b)->name);
+    return strcmp(((const DeviceSymbol *)a)->name, ((const DeviceSymbol *)b)->name);
 }
 
 static int read_symbols(Interface *interface, Bytes image) {
@@ -74,8 +74,8 @@ static int read_symbols(Interface *interface, Bytes image) {
 
         if (kind < 0)
             continue;
-        Symbol *symbol = array_push(arena, &interface->symbols);
-        *symbol = (Symbol){
+        DeviceSymbol *symbol = array_push(arena, &interface->symbols);
+        *symbol = (DeviceSymbol){
             .kind = kind,
             .name = found->name,
             .identifier = identifier_for(arena, found->name),
@@ -87,15 +87,16 @@ static int read_symbols(Interface *interface, Bytes image) {
             return -EBADMSG;
     }
     if (interface->symbols.count)
-        qsort(interface->symbols.items, interface->symbols.count, sizeof(Symbol), compare_names);
+        qsort(interface->symbols.items, interface->symbols.count, sizeof(DeviceSymbol),
+              compare_names);
     return 0;
 }
 
-Symbol *interface_find(const Interface *interface, const char *name) {
+DeviceSymbol *interface_find(const Interface *interface, const char *name) {
     if (!interface->symbols.count)
         return NULL;
-    return bsearch(&(Symbol){.name = name}, interface->symbols.items, interface->symbols.count,
-                   sizeof(Symbol), compare_names);
+    return bsearch(&(DeviceSymbol){.name = name}, interface->symbols.items,
+                   interface->symbols.count, sizeof(DeviceSymbol), compare_names);
 }
 
 /* String literals, libdevice's tables and functions' static variables. */
@@ -107,7 +108,7 @@ static bool is_compiler_made(const char *name) {
  * Being local does not settle it, since nvcc makes a whole program's variables local. But what a
  * source keeps to itself may be optimised away for another architecture of the fatbin.
  */
-static bool is_for_host(const Symbol *symbol, bool has_sources) {
+static bool is_for_host(const DeviceSymbol *symbol, bool has_sources) {
     if (symbol->kind != SYMBOL_DEVICE && symbol->kind != SYMBOL_CONSTANT)
         return true;
     if (symbol->local && (is_compiler_made(symbol->name) || (has_sources && !symbol->described)))

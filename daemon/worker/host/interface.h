@@ -32,7 +32,7 @@ typedef struct Slot {
     const char *name; /* a parameter's, or NULL */
 } Slot;
 
-typedef struct Symbol {
+typedef struct DeviceSymbol {
     SymbolKind kind;
     const char *name, *identifier;
     bool weak;      /* other modules may have the same, as with a template's instance */
@@ -41,19 +41,19 @@ typedef struct Symbol {
     bool hidden;    /* that input keeps it from the host */
     Slot value;     /* a variable's */
     ARRAY(Slot) parameters;
-} Symbol;
+} DeviceSymbol;
 
 typedef struct Interface {
     Job *job;
-    ARRAY(Symbol) symbols; /* sorted by name */
+    ARRAY(DeviceSymbol) symbols; /* sorted by name */
     CTypes types;
 } Interface;
 
 /* From an embed job's inputs. Returns 0, or what job_fail() returns. */
 int interface_read(Interface *interface, Job *job);
-Symbol *interface_find(const Interface *interface, const char *name);
+DeviceSymbol *interface_find(const Interface *interface, const char *name);
 
-static inline bool symbol_is_reference(const Symbol *symbol) {
+static inline bool symbol_is_reference(const DeviceSymbol *symbol) {
     return symbol->kind == SYMBOL_TEXTURE || symbol->kind == SYMBOL_SURFACE;
 }
 

@@ -87,7 +87,7 @@ static LLVMValueRef constant_bytes(const Object *object, Bytes bytes) {
                                      true);
 }
 
-static const char *host_name(const Object *object, const Symbol *symbol, const char *suffix) {
+static const char *host_name(const Object *object, const DeviceSymbol *symbol, const char *suffix) {
     return arena_printf(object->unit.arena, "%s%s", symbol->identifier, suffix);
 }
 
@@ -95,7 +95,7 @@ static const char *host_name(const Object *object, const Symbol *symbol, const c
  * Of a weak symbol only an alias is exported. Each object then registers an address of its own,
  * and the linker picks whose the program uses.
  */
-static void weaken_if_needed(Object *object, const Symbol *symbol, LLVMValueRef global) {
+static void weaken_if_needed(Object *object, const DeviceSymbol *symbol, LLVMValueRef global) {
     if (!symbol->weak)
         return;
 
@@ -112,7 +112,7 @@ static void weaken_if_needed(Object *object, const Symbol *symbol, LLVMValueRef 
  * cudaLaunchKernel() with the stub's own address first. On x86-64 and AArch64 alike, a dim3 travels
  * as two integer registers.
  */
-static LLVMValueRef add_stub(Object *object, const Symbol *kernel) {
+static LLVMValueRef add_stub(Object *object, const DeviceSymbol *kernel) {
     LLVMTypeRef i32 = object->i32, i64 = object->i64, pointer = object->pointer;
     LLVMValueRef stub = begin_function(object, host_name(object, kernel, STUB_SUFFIX), i32,
                                        TYPES(i64, i32, i64, i32, pointer, i64, pointer));
@@ -125,7 +125,7 @@ static LLVMValueRef add_stub(Object *object, const Symbol *kernel) {
     return stub;
 }
 
-static LLVMValueRef add_shadow(Object *object, const Symbol *symbol) {
+static LLVMValueRef add_shadow(Object *object, const DeviceSymbol *symbol) {
     bool is_reference = symbol_is_reference(symbol);
     uint64_t size = is_reference ? REFERENCE_SIZE : symbol->value.type.size;
     LLVMValueRef shadow = add_variable(object, host_name(object, symbol, SHADOW_SUFFIX),
@@ -140,7 +140,7 @@ static LLVMValueRef add_shadow(Object *object, const Symbol *symbol) {
  * libcudart stores a managed variable's address when it loads the module. That needs a context, so
  * it waits for the first use, through the function that is added here.
  */
-static LLVMValueRef add_managed_pointer(Object *object, const Symbol *variable) {
+static LLVMValueRef add_managed_pointer(Object *object, const DeviceSymbol *variable) {
     LLVMBuilderRef builder = object->unit.builder;
     LLVMValueRef pointer = internal(add_variable(object, "nvvmd.managed", object->null, 8));
     LLVMValueRef getter = begin_function(object, host_name(object, variable, MANAGED_SUFFIX),
@@ -160,7 +160,7 @@ static LLVMValueRef add_managed_pointer(Object *object, const Symbol *variable) 
 }
 
 /* The address by which libcudart will know the symbol. */
-static LLVMValueRef add_key(Object *object, const Symbol *symbol) {
+static LLVMValueRef add_key(Object *object, const DeviceSymbol *symbol) {
     if (symbol->kind == SYMBOL_KERNEL)
         return add_stub(object, symbol);
     if (symbol->kind == SYMBOL_MANAGED)
@@ -169,7 +169,7 @@ static LLVMValueRef add_key(Object *object, const Symbol *symbol) {
 }
 
 /* Device code does not record a reference's template arguments, so the program may define them. */
-static LLVMValueRef overridable(Object *object, const Symbol *symbol, const char *suffix,
+static LLVMValueRef overridable(Object *object, const DeviceSymbol *symbol, const char *suffix,
                                 int otherwise) {
     LLVMValueRef setting =
         add_constant(object, host_name(object, symbol, suffix), int32(object, otherwise), "");
@@ -179,7 +179,7 @@ static LLVMValueRef overridable(Object *object, const Symbol *symbol, const char
     return load(object, setting);
 }
 
-static void register_symbol(Object *object, const Symbol *symbol, LLVMValueRef handle,
+static void register_symbol(Object *object, const DeviceSymbol *symbol, LLVMValueRef handle,
                             LLVMValueRef key) {
     LLVMValueRef name = LLVMBuildGlobalString(object->unit.builder, symbol->name, "nvvmd.name");
     LLVMValueRef size = LLVMConstInt(object->i64, symbol->value.size, false);

@@ -13,7 +13,7 @@
 /* From sm_90 on as good as a whole program's code, and yet nvlink can join it. */
 #define PART "--extensible-whole-program"
 
-static int run_ptxas(Command *ptxas, Input input, const char *mode) {
+static int run_ptxas(ToolCommand *ptxas, Input input, const char *mode) {
     Job *job = ptxas->job;
 
     input.kind = INPUT_PTX;
@@ -33,7 +33,7 @@ static int run_ptxas(Command *ptxas, Input input, const char *mode) {
 }
 
 static int assemble(Job *job, const Input *input, const char *mode, Bytes *cubin) {
-    _cleanup_(command_deinit) Command ptxas;
+    _cleanup_(command_deinit) ToolCommand ptxas;
 
     command_init(&ptxas, job, TOOL_PTXAS);
     int r = run_ptxas(&ptxas, *input, mode);
@@ -50,7 +50,7 @@ static int assemble(Job *job, const Input *input, const char *mode, Bytes *cubin
 }
 
 static int count_spills_again(Job *job, const Input *input, const char *mode) {
-    _cleanup_(command_deinit) Command ptxas;
+    _cleanup_(command_deinit) ToolCommand ptxas;
 
     command_init(&ptxas, job, TOOL_PTXAS);
     command_add(&ptxas, "--verbose");

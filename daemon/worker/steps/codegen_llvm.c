@@ -15,10 +15,10 @@
 
 #define MAX_JUMP_TABLE_DENSITY 101
 
-typedef struct Options {
+typedef struct CodegenOptions {
     bool optimise;
     Precision precision;
-} Options;
+} CodegenOptions;
 
 /* -g needs nothing here: preparing has decided what the debug info asks for. Jump tables are a
  * hint. */
@@ -30,7 +30,7 @@ static bool has_no_effect(const char *option) {
            (density && *density && strtoul(density, &end, 10) <= MAX_JUMP_TABLE_DENSITY && !*end);
 }
 
-static bool set_option(Options *options, const char *option) {
+static bool set_option(CodegenOptions *options, const char *option) {
     const struct {
         const char *name, *on;
         bool *value;
@@ -53,8 +53,8 @@ static bool set_option(Options *options, const char *option) {
     return has_no_effect(option);
 }
 
-static int parse_options(Job *job, Options *options) {
-    *options = (Options){
+static int parse_options(Job *job, CodegenOptions *options) {
+    *options = (CodegenOptions){
         .optimise = true,
         .precision = {.precise_division = true, .precise_sqrt = true, .fuse = true},
     };
@@ -129,7 +129,7 @@ static int link_libdevice(Unit *unit) {
     return 0;
 }
 
-static int optimise(Unit *unit, LLVMTargetMachineRef machine, const Options *options) {
+static int optimise(Unit *unit, LLVMTargetMachineRef machine, const CodegenOptions *options) {
     precision_before_optimising(unit, options->precision);
 
     int r = unit_run_passes_for(
@@ -153,7 +153,7 @@ static int emit_code(Unit *unit, LLVMTargetMachineRef machine) {
 
 static int compile(Job *job) {
     NvvmTarget target;
-    Options options;
+    CodegenOptions options;
 
     if (job->spec.inputs.count != 1 || !job->spec.arch)
         return job_fail(job, STATUS_INVALID_OPTION,

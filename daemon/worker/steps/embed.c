@@ -7,7 +7,7 @@
 #define CUDART_SIZE_LIMIT (64 * MIB)
 
 /* Looks in the library's file: loading it would leave it running in a worker that lives on. */
-static int check_reference(Job *job, const Symbol *reference) {
+static int check_reference(Job *job, const DeviceSymbol *reference) {
     bool is_texture = reference->kind == SYMBOL_TEXTURE;
     const char *kind = is_texture ? "texture" : "surface";
     const char *function = is_texture ? "__cudaRegisterTexture" : "__cudaRegisterSurface";

@@ -29,7 +29,7 @@ static const char *arch_of_first_cubin(Job *job) {
     return NULL;
 }
 
-static int conclude(Command *nvlink) {
+static int conclude(ToolCommand *nvlink) {
     Job *job = nvlink->job;
 
     job_add_tool_log(job, nvlink->log);
@@ -43,7 +43,7 @@ static int conclude(Command *nvlink) {
 }
 
 static int link_with_nvlink(Job *job, Bytes *cubin) {
-    _cleanup_(command_deinit) Command nvlink;
+    _cleanup_(command_deinit) ToolCommand nvlink;
 
     command_init(&nvlink, job, TOOL_NVLINK);
     /* nvlink takes a PTX file, and leaves its code out. */

@@ -11,24 +11,24 @@
 #include "daemon/worker/steps/steps.h"
 
 /* A name at the top level of some part, or a source file's name in its quotes. */
-typedef struct Symbol {
+typedef struct PtxSymbol {
     Bytes name;
-    const struct Part *owner; /* the part in which it keeps its name */
+    const struct PtxPart *owner; /* the part in which it keeps its name */
     const PtxStatement *statement;
-    const struct Part *renamed_in;
+    const struct PtxPart *renamed_in;
     const char *new_name;
     uint64_t file_number;
-} Symbol;
+} PtxSymbol;
 
 typedef struct FileNumber {
     uint64_t own, common;
 } FileNumber;
 
-typedef struct Part {
+typedef struct PtxPart {
     const Input *input;
     ARRAY(PtxStatement) statements;
     ARRAY(FileNumber) files;
-} Part;
+} PtxPart;
 
 typedef struct Merger {
     Job *job;
@@ -56,21 +56,21 @@ static int compare_bytes(Bytes a, Bytes b) {
 }
 
 static int compare_symbols(const void *a, const void *b) {
-    return compare_bytes(((const Symbol *)a)->name, ((const Symbol *)b)->name);
+    return compare_bytes(((const PtxSymbol *)a)->name, ((const PtxSymbol *)b)->name);
 }
 
-static Symbol *find(Merger *merger, Bytes name) {
-    Symbol **found = tfind(&(Symbol){.name = name}, &merger->symbols, compare_symbols);
+static PtxSymbol *find(Merger *merger, Bytes name) {
+    PtxSymbol **found = tfind(&(PtxSymbol){.name = name}, &merger->symbols, compare_symbols);
 
     return found ? *found : NULL;
 }
 
-static Symbol *intern(Merger *merger, Bytes name) {
-    Symbol *symbol = find(merger, name);
+static PtxSymbol *intern(Merger *merger, Bytes name) {
+    PtxSymbol *symbol = find(merger, name);
 
     if (symbol)
         return symbol;
-    symbol = arena_new(&merger->job->arena, Symbol, 1);
+    symbol = arena_new(&merger->job->arena, PtxSymbol, 1);
     symbol->name = name;
     if (!tsearch(symbol, &merger->symbols, compare_symbols))
         merger->job->arena.exhausted();
@@ -87,8 +87,8 @@ static bool is_local(const PtxStatement *statement) {
     return statement->linkage == PTX_LOCAL && statement->kind != PTX_KERNEL;
 }
 
-static int claim(Merger *merger, const Part *part, const PtxStatement *statement) {
-    Symbol *symbol = intern(merger, statement->name);
+static int claim(Merger *merger, const PtxPart *part, const PtxStatement *statement) {
+    PtxSymbol *symbol = intern(merger, statement->name);
 
     if (!symbol->owner || (is_local(symbol->statement) && !is_local(statement))) {
         symbol->owner = part;
@@ -105,21 +105,21 @@ static int claim(Merger *merger, const Part *part, const PtxStatement *statement
 }
 
 /* Line tables name inlined functions by labels in .debug_str, which are local symbols too. */
-static void read_labels(Merger *merger, Part *part, Bytes section) {
+static void read_labels(Merger *merger, PtxPart *part, Bytes section) {
     for (Bytes previous = {0}, token; (token = ptx_next_token(&section)).size; previous = token)
         if (ptx_token_is(token, ":"))
             *array_push(&merger->job->arena, &part->statements) =
                 (PtxStatement){.kind = PTX_VARIABLE, .name = previous};
 }
 
-static void read_file_directive(Merger *merger, Part *part, const PtxStatement *statement) {
+static void read_file_directive(Merger *merger, PtxPart *part, const PtxStatement *statement) {
     Bytes rest = statement->text;
 
     ptx_next_token(&rest);
     ptx_next_token(&rest);
 
     Bytes operands = rest;
-    Symbol *file = intern(merger, ptx_next_token(&rest));
+    PtxSymbol *file = intern(merger, ptx_next_token(&rest));
     if (!file->file_number) {
         file->file_number = ++merger->file_count;
         buffer_printf(&merger->files, "\t.file\t%ju", (uintmax_t)file->file_number);
@@ -130,7 +130,7 @@ static void read_file_directive(Merger *merger, Part *part, const PtxStatement *
         (FileNumber){ptx_token_number(statement->name), file->file_number};
 }
 
-static int read_header(Merger *merger, const Part *part, const PtxStatement *statement) {
+static int read_header(Merger *merger, const PtxPart *part, const PtxStatement *statement) {
     Bytes text = statement->text;
 
     if (ptx_token_is(statement->name, ".version")) {
@@ -149,7 +149,7 @@ static int read_header(Merger *merger, const Part *part, const PtxStatement *sta
     return 0;
 }
 
-static int read_part(Merger *merger, Part *part) {
+static int read_part(Merger *merger, PtxPart *part) {
     PtxStatement next;
     int r = 0;
 
@@ -169,9 +169,9 @@ static int read_part(Merger *merger, Part *part) {
     return r;
 }
 
-static void choose_names(Merger *merger, const Part *part) {
+static void choose_names(Merger *merger, const PtxPart *part) {
     array_foreach (statement, &part->statements) {
-        Symbol *symbol = declares_symbol(statement) ? find(merger, statement->name) : NULL;
+        PtxSymbol *symbol = declares_symbol(statement) ? find(merger, statement->name) : NULL;
 
         if (!symbol || symbol->owner == part || symbol->renamed_in == part || !is_local(statement))
             continue;
@@ -184,7 +184,7 @@ static void choose_names(Merger *merger, const Part *part) {
     }
 }
 
-static uint64_t common_file_number(const Part *part, uint64_t own) {
+static uint64_t common_file_number(const PtxPart *part, uint64_t own) {
     array_foreach (file, &part->files)
         if (file->own == own)
             return file->common;
@@ -198,13 +198,13 @@ static bool starts_instruction(Bytes before_last, Bytes last) {
 }
 
 /* Copies text with its spacing and comments, and with the part's names and files replaced. */
-static void copy(Merger *merger, const Part *part, Bytes text, bool is_code, Buffer *output) {
+static void copy(Merger *merger, const PtxPart *part, Bytes text, bool is_code, Buffer *output) {
     const uint8_t *copied = text.data;
     Bytes last = {0}, before_last = {0};
 
     for (Bytes token; (token = ptx_next_token(&text)).size; before_last = last, last = token) {
         bool is_file = ptx_token_is(last, ".loc") || ptx_token_is(last, "inlined_at");
-        const Symbol *symbol = is_file ? NULL : find(merger, token);
+        const PtxSymbol *symbol = is_file ? NULL : find(merger, token);
 
         if (!is_file && (!symbol || symbol->renamed_in != part ||
                          (is_code && starts_instruction(before_last, last))))
@@ -226,10 +226,10 @@ static Bytes between_braces(Bytes text) {
     return open && open < close ? BYTES(open + 1, (size_t)(close - open - 1)) : BYTES(close, 0);
 }
 
-static void write_part(Merger *merger, const Part *part) {
+static void write_part(Merger *merger, const PtxPart *part) {
     choose_names(merger, part);
     array_foreach (statement, &part->statements) {
-        const Symbol *symbol = declares_symbol(statement) ? find(merger, statement->name) : NULL;
+        const PtxSymbol *symbol = declares_symbol(statement) ? find(merger, statement->name) : NULL;
 
         if (statement->kind == PTX_SECTION) {
             copy(merger, part, between_braces(statement->text), false, &merger->strings);
@@ -258,7 +258,7 @@ static void write_header(Merger *merger, Bytes first_part) {
 int step_merge(Job *job) {
     _cleanup_(merger_deinit) Merger merger = {.job = job};
     const Inputs *inputs = &job->spec.inputs;
-    Part *parts = arena_new(&job->arena, Part, inputs->count);
+    PtxPart *parts = arena_new(&job->arena, PtxPart, inputs->count);
 
     if (inputs->count < 2) {
         job_add_output(job, inputs->count ? inputs->items[0].data : (Bytes){0});

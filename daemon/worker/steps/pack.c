@@ -22,7 +22,7 @@ static int check_cubin(Job *job, Input *input) {
     return 0;
 }
 
-static int add_image(Command *fatbinary, Input input) {
+static int add_image(ToolCommand *fatbinary, Input input) {
     Job *job = fatbinary->job;
     bool is_ptx = input.kind == INPUT_PTX;
 
@@ -38,7 +38,7 @@ static int add_image(Command *fatbinary, Input input) {
 }
 
 int step_pack(Job *job) {
-    _cleanup_(command_deinit) Command fatbinary;
+    _cleanup_(command_deinit) ToolCommand fatbinary;
 
     command_init(&fatbinary, job, TOOL_FATBINARY);
     command_add(&fatbinary, "--64");

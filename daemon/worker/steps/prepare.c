@@ -42,7 +42,7 @@ static int write_for_libnvvm(Unit *unit) {
     BytesList texts = {0};
     LLVMValueRef culprit;
 
-    if (borrow_intrinsics(unit) < 0)
+    if (intrinsics_to_asm(unit) < 0)
         return -EINVAL;
     if (job->spec.split && can_split(unit))
         parts = split_roots(unit, roots);

@@ -31,17 +31,17 @@ static const char *const out_of_memory[] = {"Memory allocation failure", "std::b
 static const char *const out_of_space[] = {"Internal error: writing file", "Output file '",
                                            "Could not open output file", NULL};
 
-static const char *scratch_path(const Command *command, const char *name) {
+static const char *scratch_path(const ToolCommand *command, const char *name) {
     return arena_printf(&command->job->arena, "%s/%s", command->job->setup->scratch, name);
 }
 
-void command_init(Command *command, Job *job, Tool tool) {
-    *command = (Command){.job = job, .tool = tool};
+void command_init(ToolCommand *command, Job *job, Tool tool) {
+    *command = (ToolCommand){.job = job, .tool = tool};
     /* ptxas writes the name that it was called by into its messages and its cubins. */
     command_add(command, "%s", tool_files_path(&job->setup->tools, tool) ?: "");
 }
 
-void command_deinit(Command *command) {
+void command_deinit(ToolCommand *command) {
     DIR *folder = opendir(command->job->setup->scratch);
 
     if (!folder)
@@ -53,7 +53,7 @@ void command_deinit(Command *command) {
     closedir(folder);
 }
 
-void command_add(Command *command, const char *format, ...) {
+void command_add(ToolCommand *command, const char *format, ...) {
     Arena *arena = &command->job->arena;
     va_list arguments;
 
@@ -62,12 +62,12 @@ void command_add(Command *command, const char *format, ...) {
     va_end(arguments);
 }
 
-void command_add_all(Command *command, const Strings *arguments) {
+void command_add_all(ToolCommand *command, const Strings *arguments) {
     array_foreach (argument, arguments)
         *array_push(&command->job->arena, &command->arguments) = *argument;
 }
 
-int command_add_input(Command *command, const char *prefix, const Input *input) {
+int command_add_input(ToolCommand *command, const char *prefix, const Input *input) {
     Job *job = command->job;
     const char *name = arena_printf(&job->arena, INPUT_PREFIX "%zu.%s", command->input_names.count,
                                     extensions[input->kind]);
@@ -84,7 +84,7 @@ int command_add_input(Command *command, const char *prefix, const Input *input) 
 }
 
 /* `text` ends in a NUL. */
-static Bytes restore_names(Command *command, const char *text) {
+static Bytes restore_names(ToolCommand *command, const char *text) {
     Buffer log = {0};
 
     for (const char *found; (found = strstr(text, INPUT_PREFIX));) {
@@ -127,7 +127,7 @@ static pid_t spawn(const char *path, const char **arguments, const char *folder,
     return error ? -error : pid;
 }
 
-static int run_to_end(Command *command, const char *path, int *wait_status) {
+static int run_to_end(ToolCommand *command, const char *path, int *wait_status) {
     _cleanup_(buffer_deinit) Buffer log = {0};
     int ends[2];
 
@@ -147,7 +147,7 @@ static int run_to_end(Command *command, const char *path, int *wait_status) {
     return r;
 }
 
-static int check_verdict(Command *command, int wait_status) {
+static int check_verdict(ToolCommand *command, int wait_status) {
     const char *name = tool_names[command->tool];
     Job *job = command->job;
 
@@ -173,7 +173,7 @@ static int check_verdict(Command *command, int wait_status) {
     return 0;
 }
 
-static int read_output(Command *command) {
+static int read_output(ToolCommand *command) {
     _cleanup_(buffer_deinit) Buffer file = {0};
     int r = read_file(scratch_path(command, COMMAND_OUTPUT), FRAME_MAX_BODY, &file);
 
@@ -185,7 +185,7 @@ static int read_output(Command *command) {
     return 0;
 }
 
-int command_run(Command *command) {
+int command_run(ToolCommand *command) {
     Job *job = command->job;
     const char *name = tool_names[command->tool];
     const char *path = tool_files_path(&job->setup->tools, command->tool);
@@ -207,7 +207,7 @@ int command_run(Command *command) {
     return r < 0 || command->exit_status ? r : read_output(command);
 }
 
-int command_conclude(Command *command) {
+int command_conclude(ToolCommand *command) {
     Job *job = command->job;
 
     job->result.tool_status = (uint64_t)command->exit_status;

@@ -10,7 +10,7 @@
 
 #define COMMAND_OUTPUT "nvvmd-output"
 
-typedef struct Command {
+typedef struct ToolCommand {
     Job *job;
     Tool tool;
     Strings arguments;
@@ -18,21 +18,21 @@ typedef struct Command {
     int exit_status;
     Bytes log;    /* all that it printed */
     Bytes output; /* COMMAND_OUTPUT; NULL data if it failed or wrote none */
-} Command;
+} ToolCommand;
 
-void command_init(Command *command, Job *job, Tool tool);
+void command_init(ToolCommand *command, Job *job, Tool tool);
 /* Empties the scratch folder. */
-void command_deinit(Command *command);
+void command_deinit(ToolCommand *command);
 
-_printf_(2, 3) void command_add(Command *command, const char *format, ...);
-void command_add_all(Command *command, const Strings *arguments);
+_printf_(2, 3) void command_add(ToolCommand *command, const char *format, ...);
+void command_add_all(ToolCommand *command, const Strings *arguments);
 /* Writes the input to a file with the extension of its kind, and adds that after the prefix. */
-int command_add_input(Command *command, const char *prefix, const Input *input);
+int command_add_input(ToolCommand *command, const char *prefix, const Input *input);
 
 /*
  * Succeeds if the program gave a verdict on its inputs, whatever that was. A signal, or a lack of
  * memory or disk space, fails the job with a status that is not stored.
  */
-int command_run(Command *command);
+int command_run(ToolCommand *command);
 /* Makes the verdict the job's, once the log is in the job's. */
-int command_conclude(Command *command);
+int command_conclude(ToolCommand *command);

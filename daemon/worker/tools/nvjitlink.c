@@ -39,11 +39,11 @@ static const int input_types[] = {
     [INPUT_FATBIN] = 4, [INPUT_OBJECT] = 5, [INPUT_ARCHIVE] = 6,
 };
 
-typedef struct Outcome {
+typedef struct LinkAttempt {
     int result;
     const Input *refused;
     Bytes cubin;
-} Outcome;
+} LinkAttempt;
 
 static Strings options_of(Job *job, bool lto) {
     Arena *arena = &job->arena;
@@ -69,10 +69,10 @@ static void add_log(Job *job, Linker *linker, LibraryGetter log) {
                      bytes_of_string((const char *)library_get(log, linker, &job->arena).data));
 }
 
-static Outcome run(Job *job, bool lto) {
+static LinkAttempt run(Job *job, bool lto) {
     Strings options = options_of(job, lto);
     Linker *linker = NULL;
-    Outcome outcome = {.result = api.create(&linker, (uint32_t)options.count, options.items)};
+    LinkAttempt outcome = {.result = api.create(&linker, (uint32_t)options.count, options.items)};
 
     /* After a failed add, completing could still succeed, with nothing in the cubin. */
     array_foreach (input, &job->spec.inputs) {
@@ -95,7 +95,7 @@ static Outcome run(Job *job, bool lto) {
 }
 
 /* It tells of a symbol that is defined twice on standard error alone, and reports success. */
-static int run_and_overhear(Job *job, bool lto, Outcome *outcome) {
+static int run_and_overhear(Job *job, bool lto, LinkAttempt *outcome) {
     _cleanup_close_ int heard = memfd_create("nvJitLink", MFD_CLOEXEC);
     _cleanup_close_ int own = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     _cleanup_(buffer_deinit) Buffer log = {0};
@@ -111,7 +111,7 @@ static int run_and_overhear(Job *job, bool lto, Outcome *outcome) {
     return r;
 }
 
-static int fail(Job *job, const Outcome *outcome) {
+static int fail(Job *job, const LinkAttempt *outcome) {
     const Input *refused = outcome->refused;
 
     /* Nothing says that the library is left sound by a failure. */
@@ -127,7 +127,7 @@ static int fail(Job *job, const Outcome *outcome) {
 
 int nvjitlink_link(Job *job, bool lto, Bytes *cubin) {
     const char *path = tool_files_path(&job->setup->tools, TOOL_NVJITLINK);
-    Outcome outcome = {0};
+    LinkAttempt outcome = {0};
 
     if (!path)
         return job_fail(job, STATUS_NO_TOOLKIT,

@@ -110,7 +110,7 @@ static int load(Unit *unit, const Input *input, LLVMModuleRef *module) {
     separate_called_kernels(unit, *module);
     if (unit_verify(unit, *module) < 0)
         return -EINVAL;
-    unit->differs = unit->differs || !libnvvm_takes_as_is(unit, input, *module);
+    unit->differs = unit->differs || !can_pass_through(unit, input, *module);
     rewrite_before_linking(unit, input, *module);
     reflect_flush_to_zero(unit, *module);
     soften_flags(unit, *module);

@@ -346,7 +346,7 @@ static bool has_current_version(Unit *unit, LLVMModuleRef module) {
     return true;
 }
 
-bool libnvvm_takes_as_is(Unit *unit, const Input *input, LLVMModuleRef module) {
+bool can_pass_through(Unit *unit, const Input *input, LLVMModuleRef module) {
     Scanner s = {
         .at = (const char *)input->data.data,
         .end = (const char *)input->data.data + input->data.size,

@@ -3,4 +3,4 @@
 #include "daemon/worker/ir/unit.h"
 
 /* Whether an input, parsed and verified as `module`, is all within the list in passthrough.c. */
-bool libnvvm_takes_as_is(Unit *unit, const Input *input, LLVMModuleRef module);
+bool can_pass_through(Unit *unit, const Input *input, LLVMModuleRef module);

@@ -21,15 +21,15 @@
 #define END "//end"
 
 /* The PTX for an intrinsic with certain immediate arguments. */
-typedef struct Loan {
+typedef struct AsmTemplate {
     const char *key, *code; /* no code: it cannot be had */
-} Loan;
+} AsmTemplate;
 
-typedef struct Borrower {
+typedef struct Converter {
     Unit *unit;
     LLVMTargetMachineRef machine;
-    ARRAY(Loan) loans; /* of the current intrinsic */
-} Borrower;
+    ARRAY(AsmTemplate) templates; /* of the current intrinsic */
+} Converter;
 
 static unsigned result_count(Type result) {
     if (type_is(result, LLVMStructTypeKind))
@@ -92,7 +92,7 @@ static void emit_probe_body(Unit *unit, Value call, Value callee) {
     LLVMBuildRetVoid(unit->builder);
 }
 
-static int compile_probe(Borrower *b, Value call, Bytes *ptx) {
+static int compile_probe(Converter *b, Value call, Bytes *ptx) {
     Unit *unit = b->unit;
     LLVMModuleRef probe = LLVMModuleCreateWithNameInContext("", unit->context);
     Type signature = LLVMFunctionType(LLVMVoidTypeInContext(unit->context), NULL, 0, false);
@@ -212,7 +212,7 @@ static const char *template_from(Unit *unit, const char *ptx) {
     return *declarations ? arena_printf(unit->arena, "{ %s%s }", declarations, code) : code;
 }
 
-static int find_code(Borrower *b, Value call, const char **code) {
+static int find_code(Converter *b, Value call, const char **code) {
     Arena *arena = b->unit->arena;
     const char *key = "";
     Bytes ptx;
@@ -220,15 +220,15 @@ static int find_code(Borrower *b, Value call, const char **code) {
     for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
         if (is_immediate(call, i))
             key = arena_printf(arena, "%s %p", key, (void *)LLVMGetOperand(call, i));
-    array_foreach (loan, &b->loans)
-        if (streq(loan->key, key)) {
-            *code = loan->code;
+    array_foreach (template, &b->templates)
+        if (streq(template->key, key)) {
+            *code = template->code;
             return 0;
         }
     if (compile_probe(b, call, &ptx) < 0)
         return -EINVAL;
     *code = template_from(b->unit, (const char *)ptx.data);
-    *array_push(arena, &b->loans) = (Loan){key, *code};
+    *array_push(arena, &b->templates) = (AsmTemplate){key, *code};
     return 0;
 }
 
@@ -255,12 +255,12 @@ static void replace_call(Unit *unit, Value call, const char *code) {
                                        LLVMTypeOf(call), arguments, count));
 }
 
-static int borrow(Borrower *b, Value intrinsic) {
+static int borrow(Converter *b, Value intrinsic) {
     const Intrinsic *known = intrinsic_find(value_name(intrinsic));
 
     if (known && known->spelling != SPELL_BARRIER)
         return 0;
-    b->loans.count = 0;
+    b->templates.count = 0;
     use_foreach (use, intrinsic) {
         Value call = LLVMGetUser(use);
         const char *code = NULL;
@@ -275,8 +275,8 @@ static int borrow(Borrower *b, Value intrinsic) {
     return 0;
 }
 
-int borrow_intrinsics(Unit *unit) {
-    Borrower b = {.unit = unit};
+int intrinsics_to_asm(Unit *unit) {
+    Converter b = {.unit = unit};
     int r = 0;
 
     function_foreach (function, unit->module)

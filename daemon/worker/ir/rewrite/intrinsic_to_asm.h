@@ -6,4 +6,4 @@
  * Makes inline PTX of the llvm.nvvm.* calls that libNVVM's reader lacks. What cannot be replaced is
  * left for the writer to refuse.
  */
-int borrow_intrinsics(Unit *unit);
+int intrinsics_to_asm(Unit *unit);

@@ -22,12 +22,12 @@ static Type words_for(Unit *unit, Type type) {
     return count == 1 ? word : LLVMArrayType2(word, count);
 }
 
-static Type plain_structure(Unit *unit, Type type) {
+static Type legal_structure(Unit *unit, Type type) {
     unsigned count = member_count(type);
     Type *members = NULL;
 
     for (unsigned i = 0; i < count; i++) {
-        Type member = plain_type(unit, member_type(type, i));
+        Type member = legal_type(unit, member_type(type, i));
 
         if (member != member_type(type, i) && !members) {
             members = arena_new(unit->arena, Type, count);
@@ -41,44 +41,44 @@ static Type plain_structure(Unit *unit, Type type) {
                : type;
 }
 
-Type plain_type(Unit *unit, Type type) {
+Type legal_type(Unit *unit, Type type) {
     unsigned bits = integer_bits(type);
 
     if (type_is(type, LLVMStructTypeKind))
-        return plain_structure(unit, type);
+        return legal_structure(unit, type);
     if (type_is(type, LLVMArrayTypeKind))
-        return LLVMArrayType2(plain_type(unit, LLVMGetElementType(type)),
+        return LLVMArrayType2(legal_type(unit, LLVMGetElementType(type)),
                               LLVMGetArrayLength2(type));
     if (is_packed_vector(type) || (bits > 1 && bits != WIDEST_INTEGER && !is_machine_width(bits)))
         return words_for(unit, type);
     return type;
 }
 
-Value emit_to_plain(Unit *unit, Value value, bool is_signed) {
-    Type type = LLVMTypeOf(value), plain = plain_type(unit, type);
+Value emit_to_legal(Unit *unit, Value value, bool is_signed) {
+    Type type = LLVMTypeOf(value), legal = legal_type(unit, type);
 
-    if (plain == type)
+    if (legal == type)
         return value;
     if (LLVMIsUndef(value) || LLVMIsNull(value))
-        return LLVMIsNull(value) ? LLVMConstNull(plain) : LLVMGetUndef(plain);
+        return LLVMIsNull(value) ? LLVMConstNull(legal) : LLVMGetUndef(legal);
 
     Value bits = is_aggregate(type) ? NULL
                                     : emit_resize(unit, emit_bits_of(unit, value),
-                                                  type_bits(unit, plain), is_signed);
+                                                  type_bits(unit, legal), is_signed);
 
-    if (!is_aggregate(plain))
-        return emit_from_bits(unit, bits, plain);
+    if (!is_aggregate(legal))
+        return emit_from_bits(unit, bits, legal);
 
-    Value *parts = arena_new(unit->arena, Value, member_count(plain));
+    Value *parts = arena_new(unit->arena, Value, member_count(legal));
 
-    for (unsigned i = 0; i < member_count(plain); i++) {
-        Type part = member_type(plain, i);
+    for (unsigned i = 0; i < member_count(legal); i++) {
+        Type part = member_type(legal, i);
 
         parts[i] =
             bits ? emit_from_bits(unit, emit_lshr_by(unit, bits, i * type_bits(unit, part)), part)
-                 : emit_to_plain(unit, emit_member(unit, value, i), false);
+                 : emit_to_legal(unit, emit_member(unit, value, i), false);
     }
-    return emit_compose(unit, plain, parts);
+    return emit_compose(unit, legal, parts);
 }
 
 static Value join_words(Unit *unit, Value words) {
@@ -95,18 +95,18 @@ static Value join_words(Unit *unit, Value words) {
     return whole;
 }
 
-Value emit_from_plain(Unit *unit, Value plain, Type type) {
-    if (LLVMTypeOf(plain) == type)
-        return plain;
+Value emit_from_legal(Unit *unit, Value legal, Type type) {
+    if (LLVMTypeOf(legal) == type)
+        return legal;
     if (!is_aggregate(type))
         return emit_from_bits(unit,
-                              is_aggregate(LLVMTypeOf(plain)) ? join_words(unit, plain)
-                                                              : emit_bits_of(unit, plain),
+                              is_aggregate(LLVMTypeOf(legal)) ? join_words(unit, legal)
+                                                              : emit_bits_of(unit, legal),
                               type);
 
     Value *parts = arena_new(unit->arena, Value, member_count(type));
 
     for (unsigned i = 0; i < member_count(type); i++)
-        parts[i] = emit_from_plain(unit, emit_member(unit, plain, i), member_type(type, i));
+        parts[i] = emit_from_legal(unit, emit_member(unit, legal, i), member_type(type, i));
     return emit_compose(unit, type, parts);
 }

@@ -1,5 +1,5 @@
 /*
- * Gives functions signatures that PTX can declare: plain types, a byte in place of an empty
+ * Gives functions signatures that PTX can declare: legal types, a byte in place of an empty
  * structure, and a pointer in place of the dots. Calls change by their own type alone, so indirect
  * ones and those into other units still agree with their callees.
  */
@@ -14,17 +14,17 @@ static bool is_empty(Unit *unit, Type type) {
 }
 
 static Type passed_type(Unit *unit, Type type) {
-    return is_empty(unit, type) ? integer_type(unit, 8) : plain_type(unit, type);
+    return is_empty(unit, type) ? integer_type(unit, 8) : legal_type(unit, type);
 }
 
 static Value emit_passed(Unit *unit, Value value, Value holder, LLVMAttributeIndex index) {
     if (is_empty(unit, LLVMTypeOf(value)))
         return number(integer_type(unit, 8), 0);
-    return emit_to_plain(unit, value, attribute_at(holder, index, "signext"));
+    return emit_to_legal(unit, value, attribute_at(holder, index, "signext"));
 }
 
 static Value emit_received(Unit *unit, Value passed, Type type) {
-    return is_empty(unit, type) ? LLVMGetUndef(type) : emit_from_plain(unit, passed, type);
+    return is_empty(unit, type) ? LLVMGetUndef(type) : emit_from_legal(unit, passed, type);
 }
 
 static Type *parameters_of(Unit *unit, Type signature) {

@@ -1,16 +1,16 @@
-/* Gives global variables plain types. Their bytes stay the same, so their uses need no change. */
+/* Gives global variables legal types. Their bytes stay the same, so their uses need no change. */
 
 #include "daemon/worker/ir/rewrite/legal_types.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
 /* A lone half is initialised with the bits of a double, or crashes the modern reader. */
 static Type storage_type(Unit *unit, Type type) {
-    return is_short_float(type) ? integer_type(unit, 16) : plain_type(unit, type);
+    return is_short_float(type) ? integer_type(unit, 16) : legal_type(unit, type);
 }
 
 static Value stored_value(Unit *unit, Value constant) {
     return is_short_float(LLVMTypeOf(constant)) ? emit_bits_of(unit, constant)
-                                                : emit_to_plain(unit, constant, false);
+                                                : emit_to_legal(unit, constant, false);
 }
 
 static int retype(Unit *unit, Value old, Type type) {

@@ -135,18 +135,19 @@ void put_function_attributes(Writer *w, LLVMValueRef holder) {
     put_floating_point_mode(w, holder);
 }
 
-static void annotate(Writer *w, const Symbol *symbol, const char *key, const char *value) {
+static void annotate(Writer *w, const WrittenGlobal *symbol, const char *key, const char *value) {
     const char *type = pointer_text(w, LLVMTypeOf(symbol->global), symbol->type);
 
     *array_push(&w->arena, &w->annotations) =
         text_of(w, "!{$s @$s, !$q, $s}", type, symbol->name, bytes_of_string(key), value);
 }
 
-static void annotate_number(Writer *w, const Symbol *symbol, const char *key, uint64_t number) {
+static void annotate_number(Writer *w, const WrittenGlobal *symbol, const char *key,
+                            uint64_t number) {
     annotate(w, symbol, key, text_of(w, "i32 $u", (unsigned)number));
 }
 
-static void annotate_property(Writer *w, const Symbol *kernel, const char *attribute) {
+static void annotate_property(Writer *w, const WrittenGlobal *kernel, const char *attribute) {
     const char *list = string_attribute(w->unit, kernel->global, attribute);
     size_t i = 0;
 
@@ -169,7 +170,7 @@ static void annotate_property(Writer *w, const Symbol *kernel, const char *attri
         refuse(w, "this value of the attribute %s", attribute);
 }
 
-static void annotate_properties(Writer *w, const Symbol *function) {
+static void annotate_properties(Writer *w, const WrittenGlobal *function) {
     Attributes attributes = attributes_of(&w->arena, function->global, LLVMAttributeFunctionIndex);
 
     array_foreach (attribute, &attributes)
@@ -177,7 +178,7 @@ static void annotate_properties(Writer *w, const Symbol *function) {
             annotate_property(w, function, arena_copy(&w->arena, attribute_name(*attribute)));
 }
 
-static void annotate_parameters(Writer *w, const Symbol *function) {
+static void annotate_parameters(Writer *w, const WrittenGlobal *function) {
     static const char grid_constant[] = "nvvm.grid_constant";
     const char *constants = NULL;
 
@@ -197,7 +198,7 @@ static void annotate_parameters(Writer *w, const Symbol *function) {
 }
 
 /* What LLVM's reader left in nvvm.annotations: managed, texture, surface and the like. */
-static void copy_annotation(Writer *w, const Symbol *symbol, LLVMValueRef node) {
+static void copy_annotation(Writer *w, const WrittenGlobal *symbol, LLVMValueRef node) {
     Values operands = node_operands(&w->arena, node);
 
     for (size_t i = 1; i + 1 < operands.count; i += 2) {
@@ -211,7 +212,7 @@ static void copy_annotation(Writer *w, const Symbol *symbol, LLVMValueRef node) 
     }
 }
 
-void add_annotations(Writer *w, const Symbol *symbol) {
+void add_annotations(Writer *w, const WrittenGlobal *symbol) {
     const Values *nodes = map_get(&w->source->annotations, symbol->global).pointer;
 
     if (LLVMIsAFunction(symbol->global)) {

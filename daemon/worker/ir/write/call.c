@@ -37,18 +37,18 @@ static void put_assembly(Writer *w, LLVMValueRef assembly) {
 }
 
 /* The old reader crashes on inline PTX with a vector of one half. */
-static Address register_of(Writer *w, LLVMValueRef argument) {
+static TypedPointer register_of(Writer *w, LLVMValueRef argument) {
     LLVMTypeRef type = LLVMTypeOf(argument);
 
     if (lane_type(type) == type || LLVMGetVectorSize(type) != 1)
-        return (Address){.value = argument};
+        return (TypedPointer){.value = argument};
     put(w, "  %t$u = extractelement $O, i32 0\n", ++w->temporary_count, argument);
-    return (Address){written_type(w, lane_type(type)), argument, w->temporary_count};
+    return (TypedPointer){written_type(w, lane_type(type)), argument, w->temporary_count};
 }
 
-static Address *cast_arguments(Writer *w, LLVMValueRef call, LLVMValueRef declaration) {
+static TypedPointer *cast_arguments(Writer *w, LLVMValueRef call, LLVMValueRef declaration) {
     unsigned count = LLVMGetNumArgOperands(call);
-    Address *arguments = arena_new(&w->arena, Address, count + 1);
+    TypedPointer *arguments = arena_new(&w->arena, TypedPointer, count + 1);
 
     for (unsigned i = 0; i < count; i++) {
         LLVMValueRef argument = LLVMGetOperand(call, i);
@@ -62,7 +62,7 @@ static Address *cast_arguments(Writer *w, LLVMValueRef call, LLVMValueRef declar
 }
 
 static void put_arguments(Writer *w, LLVMValueRef call, LLVMValueRef declaration,
-                          const Address *arguments) {
+                          const TypedPointer *arguments) {
     put(w, "(");
     for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++) {
         put(w, i ? ", $s" : "$s", address_type(w, &arguments[i]));
@@ -83,7 +83,7 @@ void write_call(Writer *w, LLVMValueRef call) {
 
     bool direct = LLVMIsAFunction(callee) && LLVMGlobalGetValueType(callee) == type;
     LLVMValueRef declaration = direct ? callee : call; /* says how arguments are passed */
-    Address *arguments = cast_arguments(w, call, declaration), target = {0};
+    TypedPointer *arguments = cast_arguments(w, call, declaration), target = {0};
 
     if (!direct && !LLVMIsAInlineAsm(callee))
         target = address_of(w, callee, signature_text(w, call, type));

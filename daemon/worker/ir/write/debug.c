@@ -183,7 +183,7 @@ static const char *translate(Writer *w, LLVMMetadataKind kind, DebugField field)
     return value ? text_of(w, "$s: $s", field.name, value) : NULL;
 }
 
-static void put_location(Writer *w, Node node) {
+static void put_location(Writer *w, MetadataNode node) {
     LLVMMetadataRef location = node.metadata, caller = LLVMDILocationGetInlinedAt(location);
 
     put(w, "$s!DILocation(line: $u, column: $u, scope: $M", node.distinct ? "distinct " : "",
@@ -192,7 +192,7 @@ static void put_location(Writer *w, Node node) {
     put(w, caller ? ", inlinedAt: !$u)" : ")", caller ? node_number(w, caller, true) : 0);
 }
 
-void put_debug_node(Writer *w, Node node) {
+void put_debug_node(Writer *w, MetadataNode node) {
     LLVMMetadataKind kind = LLVMGetMetadataKind(node.metadata);
 
     if (kind == LLVMDILocationMetadataKind)

@@ -169,7 +169,7 @@ static void write_alloca(Writer *w, LLVMValueRef alloca) {
 
 static void write_gep(Writer *w, LLVMValueRef gep) {
     const char *element = written_type(w, LLVMGetGEPSourceElementType(gep));
-    Address base = address_of(w, operand(gep, 0), element);
+    TypedPointer base = address_of(w, operand(gep, 0), element);
     LLVMTypeRef pointee = indexed_type(gep);
     bool cast = w->typed && !streq(written_type(w, pointee), "i8");
 
@@ -188,7 +188,7 @@ static const char *volatility(LLVMValueRef access) {
 static void write_access(Writer *w, LLVMValueRef access, bool store) {
     LLVMValueRef value = store ? operand(access, 0) : access;
     const char *type = written_type(w, LLVMTypeOf(value));
-    Address address = address_of(w, operand(access, store), type);
+    TypedPointer address = address_of(w, operand(access, store), type);
 
     if (LLVMGetOrdering(access) != LLVMAtomicOrderingNotAtomic)
         refuse(w, "an atomic %s of %s", store ? "store" : "load", type);
@@ -200,7 +200,7 @@ static void write_access(Writer *w, LLVMValueRef access, bool store) {
 }
 
 /* libNVVM ignores orderings and scopes, so it gets only the atomics that have none. */
-static Address atomic_address(Writer *w, LLVMValueRef atomic, LLVMAtomicOrdering ordering) {
+static TypedPointer atomic_address(Writer *w, LLVMValueRef atomic, LLVMAtomicOrdering ordering) {
     static const char *const widths[] = {"i32", "i64", "float", "double", NULL};
     const char *type = written_type(w, LLVMTypeOf(operand(atomic, 1)));
 
@@ -215,7 +215,7 @@ static Address atomic_address(Writer *w, LLVMValueRef atomic, LLVMAtomicOrdering
 static void write_exchange(Writer *w, LLVMValueRef exchange) {
     LLVMAtomicOrdering ordering =
         MAX(LLVMGetCmpXchgSuccessOrdering(exchange), LLVMGetCmpXchgFailureOrdering(exchange));
-    Address address = atomic_address(w, exchange, ordering);
+    TypedPointer address = atomic_address(w, exchange, ordering);
 
     put(w, "  $V = cmpxchg $s$A, $O, $O monotonic monotonic", exchange, volatility(exchange),
         &address, operand(exchange, 1), operand(exchange, 2));
@@ -245,7 +245,7 @@ static void write_modification(Writer *w, LLVMValueRef atomic) {
     LLVMTypeRef pointer = LLVMTypeOf(operand(atomic, 0));
     const char *type = written_type(w, LLVMTypeOf(value));
     const char *intrinsic = atomic_intrinsic(operation, type);
-    Address address = atomic_address(w, atomic, LLVMGetOrdering(atomic));
+    TypedPointer address = atomic_address(w, atomic, LLVMGetOrdering(atomic));
 
     if (intrinsic) {
         const char *pointee = *type == 'i' ? type : strchr(intrinsic, '.') + 1;

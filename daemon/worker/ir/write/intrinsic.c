@@ -73,7 +73,7 @@ static void write_handle(Writer *w, LLVMValueRef call) {
     if (!LLVMIsAGlobalVariable(variable))
         return refuse(w, "a handle of something that is no texture or surface");
 
-    const Symbol *symbol = symbol_of(w, variable);
+    const WrittenGlobal *symbol = symbol_of(w, variable);
     const char *type = pointer_text(w, LLVMTypeOf(variable), symbol->type);
     const char *callee = text_of(w, "i64 @llvm.nvvm.texsurf.handle.p1$s", w->typed ? "i64" : "");
 

@@ -23,7 +23,7 @@ unsigned node_number(Writer *w, LLVMMetadataRef metadata, bool distinct) {
     MapValue *number = map_slot(&w->arena, &w->node_numbers, metadata);
 
     if (!number->number) {
-        *array_push(&w->arena, &w->nodes) = (Node){metadata, distinct};
+        *array_push(&w->arena, &w->nodes) = (MetadataNode){metadata, distinct};
         number->number = w->nodes.count;
     }
     return (unsigned)number->number;
@@ -122,7 +122,7 @@ void end_instruction(Writer *w, LLVMValueRef instruction) {
 
 static void write_nodes(Writer *w, size_t *written) {
     while (*written < w->nodes.count) {
-        Node node = w->nodes.items[(*written)++];
+        MetadataNode node = w->nodes.items[(*written)++];
 
         put(w, "!$u = ", (unsigned)*written);
         if (is_tuple(node.metadata))

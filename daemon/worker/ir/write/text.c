@@ -29,7 +29,7 @@ static void put_quoted(Buffer *out, Bytes text) {
 }
 
 static void put_directive(Writer *w, char letter, va_list *arguments) {
-    const Address *address;
+    const TypedPointer *address;
     LLVMValueRef value;
     int64_t number;
 
@@ -51,7 +51,7 @@ static void put_directive(Writer *w, char letter, va_list *arguments) {
     case 'V':
         return put_value(w, va_arg(*arguments, LLVMValueRef));
     case 'A':
-        address = va_arg(*arguments, const Address *);
+        address = va_arg(*arguments, const TypedPointer *);
         buffer_add_string(w->out, address_type(w, address));
         return put_bare_address(w, address);
     case 'B':

@@ -130,13 +130,13 @@ const char *written_type(Writer *w, LLVMTypeRef type) {
     return text;
 }
 
-Address address_of(Writer *w, LLVMValueRef pointer, const char *pointee) {
+TypedPointer address_of(Writer *w, LLVMValueRef pointer, const char *pointee) {
     LLVMTypeRef type = LLVMTypeOf(pointer);
 
     if (!w->typed || streq(pointee, "i8"))
-        return (Address){.value = pointer};
+        return (TypedPointer){.value = pointer};
 
-    Address address = {.type = pointer_text(w, type, pointee), .value = pointer};
+    TypedPointer address = {.type = pointer_text(w, type, pointee), .value = pointer};
 
     if (!LLVMIsAConstant(pointer)) {
         address.temporary = ++w->temporary_count;
@@ -145,7 +145,7 @@ Address address_of(Writer *w, LLVMValueRef pointer, const char *pointee) {
     return address;
 }
 
-void put_bare_address(Writer *w, const Address *address) {
+void put_bare_address(Writer *w, const TypedPointer *address) {
     if (!address->type)
         put(w, " $V", address->value);
     else if (address->temporary)
@@ -154,7 +154,7 @@ void put_bare_address(Writer *w, const Address *address) {
         put(w, " bitcast ($O to $s)", address->value, address->type);
 }
 
-const char *address_type(Writer *w, const Address *address) {
+const char *address_type(Writer *w, const TypedPointer *address) {
     return address->type ?: written_type(w, LLVMTypeOf(address->value));
 }
 
@@ -177,7 +177,7 @@ LLVMTypeRef indexed_type(LLVMValueRef gep) {
 
 static void put_constant_gep(Writer *w, LLVMValueRef gep) {
     const char *element = written_type(w, LLVMGetGEPSourceElementType(gep));
-    Address base = address_of(w, LLVMGetOperand(gep, 0), element);
+    TypedPointer base = address_of(w, LLVMGetOperand(gep, 0), element);
 
     if (w->typed)
         put(w, "bitcast ($s ",
@@ -270,7 +270,7 @@ static void put_literal(Writer *w, LLVMValueRef constant) {
 }
 
 static void put_symbol(Writer *w, LLVMValueRef global) {
-    const Symbol *symbol = symbol_of(w, global);
+    const WrittenGlobal *symbol = symbol_of(w, global);
     LLVMTypeRef type = LLVMTypeOf(global);
 
     if (w->typed)

@@ -6,11 +6,11 @@
 #include "daemon/worker/ir/symbols.h"
 #include "daemon/worker/ir/write/writer.h"
 
-static Symbol *add_symbol(Writer *w, LLVMValueRef global, bool root) {
-    Symbol *symbol = arena_new(&w->arena, Symbol, 1);
+static WrittenGlobal *add_symbol(Writer *w, LLVMValueRef global, bool root) {
+    WrittenGlobal *symbol = arena_new(&w->arena, WrittenGlobal, 1);
     LLVMTypeRef type = LLVMGlobalGetValueType(global);
 
-    *symbol = (Symbol){
+    *symbol = (WrittenGlobal){
         .global = global,
         .name = symbol_ptx_name(&w->arena, global, root, &w->renamed_count),
         .type = LLVMIsAFunction(global) ? signature_text(w, global, type) : written_type(w, type),
@@ -21,7 +21,7 @@ static Symbol *add_symbol(Writer *w, LLVMValueRef global, bool root) {
     return symbol;
 }
 
-const Symbol *symbol_of(Writer *w, LLVMValueRef global) {
+const WrittenGlobal *symbol_of(Writer *w, LLVMValueRef global) {
     return map_get(&w->symbol_of, global).pointer ?: add_symbol(w, global, false);
 }
 
@@ -48,7 +48,7 @@ static const char *linkage_text(Writer *w, LLVMValueRef global) {
     }
 }
 
-static void write_variable(Writer *w, const Symbol *symbol) {
+static void write_variable(Writer *w, const WrittenGlobal *symbol) {
     LLVMValueRef variable = symbol->global;
 
     if (LLVMIsThreadLocal(variable))
@@ -79,7 +79,7 @@ static void put_parameters(Writer *w, LLVMValueRef function) {
     }
 }
 
-static void write_function(Writer *w, const Symbol *symbol) {
+static void write_function(Writer *w, const WrittenGlobal *symbol) {
     LLVMValueRef function = symbol->global;
     bool defined = !LLVMIsDeclaration(function);
 
@@ -151,7 +151,7 @@ static Bytes write_part(Source *source, const Values *roots) {
             refuse(&w, "the alias %s", value_name(*root));
     }
     for (size_t i = 0; i < w.symbols.count && !source->refusal; i++) {
-        const Symbol *symbol = w.symbols.items[i];
+        const WrittenGlobal *symbol = w.symbols.items[i];
 
         w.place = symbol->global;
         add_annotations(&w, symbol);

@@ -25,15 +25,15 @@ typedef struct Source {
     LLVMValueRef culprit;
 } Source;
 
-typedef struct Symbol {
+typedef struct WrittenGlobal {
     LLVMValueRef global;
     const char *name, *type; /* of what it points at */
-} Symbol;
+} WrittenGlobal;
 
-typedef struct Node {
+typedef struct MetadataNode {
     LLVMMetadataRef metadata;
     bool distinct;
-} Node;
+} MetadataNode;
 
 /* Writes one part. */
 typedef struct Writer {
@@ -47,8 +47,8 @@ typedef struct Writer {
     Buffer types, variables, functions, declarations, metadata;
 
     Map type_texts, symbol_of, node_numbers;
-    ARRAY(Symbol *) symbols;
-    ARRAY(Node) nodes;
+    ARRAY(WrittenGlobal *) symbols;
+    ARRAY(MetadataNode) nodes;
     Strings declared;    /* intrinsics */
     Strings annotations; /* nodes of nvvm.annotations */
     unsigned struct_count, renamed_count;
@@ -62,16 +62,16 @@ typedef struct Writer {
 } Writer;
 
 /* An operand, perhaps a pointer that is cast for one use. */
-typedef struct Address {
+typedef struct TypedPointer {
     const char *type; /* NULL without a cast */
     LLVMValueRef value;
     unsigned temporary; /* that holds the cast, or 0 */
-} Address;
+} TypedPointer;
 
 /*
  * Appends to the current section. A directive is $ and a letter:
  *   s string    u unsigned    i int64_t    q Bytes, quoted
- *   T type      V value       O value after its type    A const Address *, after its type
+ *   T type      V value       O value after its type    A const TypedPointer *, after its type
  *   B block     M metadata    N the number of a local value
  */
 void put(Writer *w, const char *format, ...);
@@ -86,17 +86,17 @@ const char *written_type(Writer *w, LLVMTypeRef type);
 const char *pointer_text(Writer *w, LLVMTypeRef pointer, const char *pointee);
 void put_value(Writer *w, LLVMValueRef value);
 /* May write an instruction, so it must come before the line that uses the address. */
-Address address_of(Writer *w, LLVMValueRef pointer, const char *pointee);
-const char *address_type(Writer *w, const Address *address);
+TypedPointer address_of(Writer *w, LLVMValueRef pointer, const char *pointee);
+const char *address_type(Writer *w, const TypedPointer *address);
 /* After a space, and without its type. */
-void put_bare_address(Writer *w, const Address *address);
+void put_bare_address(Writer *w, const TypedPointer *address);
 /* What a getelementptr instruction or constant points at. */
 LLVMTypeRef indexed_type(LLVMValueRef gep);
 /* The keyword of a cast or binary operator, or NULL. */
 const char *operator_name(LLVMOpcode opcode);
 
 /* write.c. A symbol is written once it has been asked for. */
-const Symbol *symbol_of(Writer *w, LLVMValueRef global);
+const WrittenGlobal *symbol_of(Writer *w, LLVMValueRef global);
 
 /* instruction.c */
 void write_body(Writer *w, LLVMValueRef function);
@@ -116,7 +116,7 @@ void put_function_attributes(Writer *w, LLVMValueRef holder);
 void put_passing_attributes(Writer *w, LLVMValueRef holder, LLVMAttributeIndex index);
 /* Those, and what the function may assume of the value. */
 void put_value_attributes(Writer *w, LLVMValueRef function, LLVMAttributeIndex index);
-void add_annotations(Writer *w, const Symbol *symbol);
+void add_annotations(Writer *w, const WrittenGlobal *symbol);
 
 /* intrinsic.c */
 void write_intrinsic(Writer *w, LLVMValueRef call);
@@ -132,7 +132,7 @@ void write_metadata(Writer *w);
 
 /* debug.c */
 bool debug_node_is_known(LLVMMetadataRef node);
-void put_debug_node(Writer *w, Node node);
+void put_debug_node(Writer *w, MetadataNode node);
 void put_compile_unit(Writer *w);
 void put_variable_debug_info(Writer *w, LLVMValueRef variable);
 void write_debug_records(Writer *w, LLVMValueRef instruction);

@@ -32,11 +32,11 @@ static Value reinterpret(Unit *unit, const Operation *op) {
     return emit_from_bits(unit, emit_bits_of(unit, op->x), op->type);
 }
 
-/* A vector alone covers only its own bytes, without the padding that its plain type has. */
+/* A vector alone covers only its own bytes, without the padding that its legal type has. */
 static Type type_in_memory(Unit *unit, Type type) {
     return is_packed_vector(type)
                ? integer_type(unit, 8 * LLVMStoreSizeOfType(unit_layout(unit), type))
-               : plain_type(unit, type);
+               : legal_type(unit, type);
 }
 
 static Value load(Unit *unit, const Operation *op) {
@@ -44,14 +44,14 @@ static Value load(Unit *unit, const Operation *op) {
         emit_load(unit, type_in_memory(unit, op->type), op->x, LLVMGetAlignment(op->instruction));
 
     LLVMSetVolatile(stored, LLVMGetVolatile(op->instruction));
-    return emit_from_plain(unit, stored, op->type);
+    return emit_from_legal(unit, stored, op->type);
 }
 
 static Value store(Unit *unit, const Operation *op) {
     Type type = LLVMTypeOf(op->x);
     Value stored = is_packed_vector(type) ? emit_cast(unit, LLVMZExt, emit_bits_of(unit, op->x),
                                                       type_in_memory(unit, type))
-                                          : emit_to_plain(unit, op->x, false);
+                                          : emit_to_legal(unit, op->x, false);
     Value access = emit_store(unit, stored, op->y, LLVMGetAlignment(op->instruction));
 
     LLVMSetVolatile(access, LLVMGetVolatile(op->instruction));
