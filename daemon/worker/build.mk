@@ -6,7 +6,7 @@ WORKER_SOURCES := $(call files_below,daemon/worker,*.c)
 WORKER := $(OBJ)/libworker.a
 LLVM_CPPFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir 2>/dev/null)
 LLVM_LIBS := $(shell $(LLVM_CONFIG) --ldflags --libs 2>/dev/null)
-DRIVER_WORKER_LIBS := $(PROTOCOL_LIBS) -liberty -lseccomp -lxxhash -lzstd -ldl
+DRIVER_WORKER_LIBS := $(PROTOCOL_LIBS) -lelf -liberty -lseccomp -lxxhash -lzstd -ldl
 # libNVVM and LLVM live on small blocks, and run faster on this malloc. ASan brings its own.
 ALLOCATOR := $(if $(SANITIZE),,-lmimalloc)
 WORKER_LIBS := $(LLVM_LIBS) $(DRIVER_WORKER_LIBS) -lm

@@ -1,6 +1,6 @@
 #include "daemon/worker/formats/cubin.h"
 
-#include <elf.h>
+#include <gelf.h>
 
 #define STO_CUDA_ENTRY 0x10
 /* From this version of the ABI on, the architecture is in the second byte of the flags. */
@@ -8,108 +8,80 @@
 /* An attribute is a format, an id and two bytes: its value, or in this format the value's size. */
 #define ATTRIBUTE_FORMAT_SIZED 4
 
-static bool slice(Bytes whole, uint64_t offset, uint64_t size, Bytes *part) {
-    if (offset > whole.size || size > whole.size - offset)
-        return false;
-    *part = BYTES(whole.data + offset, size);
-    return true;
+DEFINE_CLEANUP(Elf *, elf_end)
+
+/* A copy, since libelf may have unpacked the table into memory of its own. */
+static const char *string_at(Elf *elf, size_t table, size_t offset, Arena *arena) {
+    const char *text = elf_strptr(elf, table, offset);
+
+    return text ? arena_strdup(arena, text) : NULL;
 }
 
-/* Copies, because the image may lie at any address. */
-static bool read_at(Bytes whole, uint64_t offset, void *value, size_t size) {
-    Bytes part;
-
-    if (!slice(whole, offset, size, &part))
-        return false;
-    memcpy(value, part.data, size);
-    return true;
-}
-
-static const char *string_at(Bytes table, uint64_t offset) {
-    if (offset >= table.size || !memchr(table.data + offset, 0, table.size - offset))
-        return NULL;
-    return (const char *)table.data + offset;
-}
-
-/* `high_indexes` has the sections' numbers that do not fit in a symbol. */
-static int read_symbols(Cubin *elf, Bytes table, Bytes names, Bytes high_indexes, Arena *arena) {
+static int read_symbols(Cubin *cubin, Elf *elf, Elf_Scn *table, Elf_Scn *high, Arena *arena) {
+    Elf_Data *symbols = elf_getdata(table, NULL), *high_indexes = elf_getdata(high, NULL);
+    size_t names = cubin->sections.items[elf_ndxscn(table)].header.sh_link;
+    Elf32_Word index;
     Elf64_Sym raw;
 
-    for (size_t i = 0; read_at(table, i * sizeof raw, &raw, sizeof raw); i++) {
-        uint32_t index = raw.st_shndx < SHN_LORESERVE ? raw.st_shndx : SHN_UNDEF;
-        const char *name = string_at(names, raw.st_name);
+    for (int i = 0; gelf_getsymshndx(symbols, high_indexes, i, &raw, &index); i++) {
+        const char *name = string_at(elf, names, raw.st_name, arena);
 
-        if (!name || (raw.st_shndx == SHN_XINDEX &&
-                      !read_at(high_indexes, i * sizeof index, &index, sizeof index)))
+        if (!name)
             return -EBADMSG;
-        *array_push(arena, &elf->symbols) = (CubinSymbol){
+        if (raw.st_shndx != SHN_XINDEX)
+            index = raw.st_shndx < SHN_LORESERVE ? raw.st_shndx : SHN_UNDEF;
+        *array_push(arena, &cubin->symbols) = (CubinSymbol){
             .name = name,
             .type = ELF64_ST_TYPE(raw.st_info),
             .binding = ELF64_ST_BIND(raw.st_info),
             .other = raw.st_other,
-            .section = index && index < elf->sections.count ? &elf->sections.items[index] : NULL,
+            .section =
+                index && index < cubin->sections.count ? &cubin->sections.items[index] : NULL,
             .offset = raw.st_value,
             .size = raw.st_size,
         };
     }
-    return 0;
+    return symbols ? 0 : -EBADMSG;
 }
 
-/* With very many sections, the first one's header holds the numbers that the file's cannot. */
-static bool find_sections(Bytes image, const Elf64_Ehdr *file, Bytes *table, Bytes *names) {
-    Elf64_Shdr raw;
+int elf_read(Cubin *cubin, Bytes image, Arena *arena) {
+    elf_version(EV_CURRENT);
 
-    if (!read_at(image, file->e_shoff, &raw, sizeof raw))
-        return false;
+    _cleanup_(elf_endp) Elf *elf = elf_memory((char *)image.data, image.size);
+    Elf64_Ehdr *file = &cubin->header;
+    Elf_Scn *symbols = NULL, *high_indexes = NULL;
+    size_t count, names, segments;
 
-    uint32_t count = file->e_shnum ?: (uint32_t)raw.sh_size;
-    uint32_t names_index = file->e_shstrndx == SHN_XINDEX ? raw.sh_link : file->e_shstrndx;
-    return slice(image, file->e_shoff, count * sizeof raw, table) &&
-           read_at(*table, names_index * sizeof raw, &raw, sizeof raw) &&
-           slice(image, raw.sh_offset, raw.sh_size, names);
-}
-
-int elf_read(Cubin *elf, Bytes image, Arena *arena) {
-    Elf64_Ehdr file;
-    Elf64_Shdr raw, symbols = {0};
-    Bytes segments, table, names, high_indexes = {0};
-
-    *elf = (Cubin){0};
-    if (!read_at(image, 0, &file, sizeof file) || !bytes_start_with(image, ELFMAG) ||
-        file.e_ident[EI_CLASS] != ELFCLASS64 ||
-        !slice(image, file.e_phoff, file.e_phnum * sizeof(Elf64_Phdr), &segments) ||
-        !find_sections(image, &file, &table, &names))
+    *cubin = (Cubin){0};
+    /* Of a table that is cut off, libelf gives a part or nothing, and no error. */
+    if (gelf_getclass(elf) != ELFCLASS64 || !gelf_getehdr(elf, file) ||
+        elf_getshdrnum(elf, &count) < 0 || !count || elf_getshdrstrndx(elf, &names) < 0 ||
+        elf_getphdrnum(elf, &segments) < 0 || segments != file->e_phnum)
         return -EBADMSG;
 
-    elf->type = file.e_type;
-    elf->machine = file.e_machine;
-    elf->arch =
-        (uint8_t)(file.e_flags >> (file.e_ident[EI_ABIVERSION] < ABI_WITH_WIDE_FLAGS ? 0 : 8));
-    for (size_t at = 0; read_at(table, at, &raw, sizeof raw); at += sizeof raw) {
-        CubinSection *section = array_push(arena, &elf->sections);
-
-        section->name = string_at(names, raw.sh_name);
-        section->size = raw.sh_size;
-        section->info = raw.sh_info;
-        section->alignment = raw.sh_addralign;
-        if (!section->name)
-            return -EBADMSG;
+    cubin->arch =
+        (uint8_t)(file->e_flags >> (file->e_ident[EI_ABIVERSION] < ABI_WITH_WIDE_FLAGS ? 0 : 8));
+    for (size_t i = 0; i < count; i++) {
+        CubinSection *section = array_push(arena, &cubin->sections);
+        Elf_Scn *raw = elf_getscn(elf, i);
         /* Relocatable cubins give their empty sections types of NVIDIA's own, not NOBITS. */
-        if (raw.sh_type != SHT_NOBITS)
-            slice(image, raw.sh_offset, raw.sh_size, &section->data);
-        if (raw.sh_type == SHT_SYMTAB)
-            symbols = raw;
-        if (raw.sh_type == SHT_SYMTAB_SHNDX)
-            high_indexes = section->data;
+        const Elf_Data *data = elf_rawdata(raw, NULL);
+
+        if (!gelf_getshdr(raw, &section->header) ||
+            !(section->name = string_at(elf, names, section->header.sh_name, arena)))
+            return -EBADMSG;
+        if (data && data->d_buf)
+            section->data = BYTES(data->d_buf, data->d_size);
+        symbols = section->header.sh_type == SHT_SYMTAB ? raw : symbols;
+        high_indexes = section->header.sh_type == SHT_SYMTAB_SHNDX ? raw : high_indexes;
     }
-    if (symbols.sh_link >= elf->sections.count ||
-        !slice(image, symbols.sh_offset, symbols.sh_size, &table))
-        return -EBADMSG;
-    return read_symbols(elf, table, elf->sections.items[symbols.sh_link].data, high_indexes, arena);
+    return symbols ? read_symbols(cubin, elf, symbols, high_indexes, arena) : 0;
 }
 
 int cubin_read(Cubin *cubin, Bytes image, Arena *arena) {
-    return elf_read(cubin, image, arena) < 0 || cubin->machine != EM_CUDA ? -EBADMSG : 0;
+    int r = elf_read(cubin, image, arena);
+
+    return r < 0 || cubin->header.e_machine != EM_CUDA ? -EBADMSG : 0;
 }
 
 const CubinSection *cubin_section(const Cubin *cubin, const char *prefix, const char *suffix) {

@@ -2,16 +2,17 @@
 
 /*
  * A cubin is a 64-bit ELF file. This is a view of its sections and symbols, and of the attributes
- * in its .nv.info sections. All of it points into the image.
+ * in its .nv.info sections. Their data points into the image.
  */
+
+#include <elf.h>
 
 #include "protocol/base/arena.h"
 
 typedef struct CubinSection {
     const char *name;
-    uint64_t size, alignment;
-    uint32_t info; /* for a function's own .nv.info or .nv.shared, the index of its code */
-    Bytes data;    /* empty if it takes no room in the file */
+    Elf64_Shdr header; /* sh_info of a function's own sections is the index of its code */
+    Bytes data;        /* empty if it takes no room in the file */
 } CubinSection;
 
 typedef struct CubinSymbol {
@@ -22,8 +23,8 @@ typedef struct CubinSymbol {
 } CubinSymbol;
 
 typedef struct Cubin {
-    uint16_t type, machine; /* ELF's: ET_EXEC is ready to load */
-    unsigned arch;          /* 90 for sm_90 and sm_90a */
+    Elf64_Ehdr header; /* the type ET_EXEC is ready to load */
+    unsigned arch;     /* 90 for sm_90 and sm_90a */
     ARRAY(CubinSection) sections;
     ARRAY(CubinSymbol) symbols; /* in the file's order: attributes refer to them by index */
 } Cubin;
@@ -36,7 +37,7 @@ typedef struct CubinAttribute {
 /* -EBADMSG if the image is no sound cubin. */
 int cubin_read(Cubin *cubin, Bytes image, Arena *arena);
 /* The same for any 64-bit ELF file, such as a host object. */
-int elf_read(Cubin *elf, Bytes image, Arena *arena);
+int elf_read(Cubin *cubin, Bytes image, Arena *arena);
 /* The section whose name is the two texts joined, such as ".nv.info." and a kernel's. Or NULL. */
 const CubinSection *cubin_section(const Cubin *cubin, const char *prefix, const char *suffix);
 /* Such as "sm_90a". A cubin from before CUDA 13 may not tell its suffix. */

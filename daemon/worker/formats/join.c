@@ -89,23 +89,21 @@ bool joins_without_nvlink(const char *arch) {
 }
 
 static bool read_part(Arena *arena, Bytes image, CubinPart *part) {
-    Elf64_Ehdr file;
+    const Elf64_Ehdr *file = &part->cubin.header;
 
-    if (cubin_read(&part->cubin, image, arena) < 0 || part->cubin.type != ET_EXEC)
+    if (cubin_read(&part->cubin, image, arena) < 0 || file->e_type != ET_EXEC)
         return false;
-    memcpy(&file, image.data, sizeof file);
     part->sections = arena_new(arena, Placement, part->cubin.sections.count);
     part->symbols = arena_new(arena, uint32_t, part->cubin.symbols.count);
     for (size_t i = 0; i < part->cubin.sections.count; i++) {
         Placement *place = &part->sections[i];
 
-        memcpy(&place->header, image.data + file.e_shoff + i * sizeof(Elf64_Shdr),
-               sizeof(Elf64_Shdr));
+        place->header = part->cubin.sections.items[i].header;
         while (!matches(kinds[place->kind].pattern, part->cubin.sections.items[i].name))
             if (++place->kind == ARRAY_SIZE(kinds))
                 return false;
     }
-    return file.e_shstrndx == SECTION_NAMES && part->cubin.sections.count > SYMBOL_TABLE &&
+    return file->e_shstrndx == SECTION_NAMES && part->cubin.sections.count > SYMBOL_TABLE &&
            part->sections[SYMBOL_TABLE].header.sh_type == SHT_SYMTAB;
 }
 
@@ -139,9 +137,9 @@ static void place_section(Joiner *j, const CubinSection *section, Placement *pla
 
     Section *joined = &j->sections.items[index];
 
-    joined->header.sh_addralign = MAX(joined->header.sh_addralign, section->alignment);
-    place->offset = roundup(joined->header.sh_size, MAX(section->alignment, 1));
-    joined->header.sh_size = place->offset + section->size;
+    joined->header.sh_addralign = MAX(joined->header.sh_addralign, place->header.sh_addralign);
+    place->offset = roundup(joined->header.sh_size, MAX(place->header.sh_addralign, 1));
+    joined->header.sh_size = place->offset + place->header.sh_size;
     if (place->header.sh_type != SHT_NOBITS) {
         pad(&joined->data, place->offset);
         buffer_add(&joined->data, section->data);

@@ -32,7 +32,7 @@ static const char *check_cubin(Bytes image, Arena *arena) {
 
     if (cubin_read(&cubin, image, arena) < 0)
         return damaged;
-    return cubin.type == ET_EXEC ? not_relocatable : NULL;
+    return cubin.header.e_type == ET_EXEC ? not_relocatable : NULL;
 }
 
 static const char *check_fatbin(Bytes fatbin) {

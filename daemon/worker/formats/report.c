@@ -101,13 +101,13 @@ static void read_section(Report *report, const CubinSection *section) {
         read_module_info(report, data);
     else if (streq(section->name, ".nv.callgraph"))
         read_calls(report, data);
-    else if (section->info >= cubin->sections.count)
+    else if (section->header.sh_info >= cubin->sections.count)
         return;
     else if (startswith(section->name, ".nv.info."))
-        read_function_info(data, cubin->sections.items[section->info].data,
-                           &report->code[section->info].figures);
+        read_function_info(data, cubin->sections.items[section->header.sh_info].data,
+                           &report->code[section->header.sh_info].figures);
     else if (startswith(section->name, ".nv.shared."))
-        report->code[section->info].figures.shared = section->size;
+        report->code[section->header.sh_info].figures.shared = section->header.sh_size;
 }
 
 /* A kernel answers for the spills of all that it calls, whether or not ptxas gave it copies. */
@@ -139,7 +139,7 @@ static int compare_names(const void *a, const void *b) {
 static void report_kernels(Job *job, Report *report) {
     const Cubin *cubin = &report->cubin;
     const CubinSection *constants = cubin_section(cubin, ".nv.constant3", "");
-    bool reserves = cubin->type == ET_EXEC && cubin->arch >= RESERVED_SHARED_ARCH;
+    bool reserves = cubin->header.e_type == ET_EXEC && cubin->arch >= RESERVED_SHARED_ARCH;
     const char *arch = job->spec.arch ?: cubin_arch_name(cubin, &job->arena);
     Kernels *kernels = &job->result.kernels;
 
@@ -153,7 +153,7 @@ static void report_kernels(Job *job, Report *report) {
         kernel->name = symbol->name;
         kernel->demangled = job_demangle(job, symbol->name);
         kernel->arch = arch;
-        kernel->constant = constants ? constants->size : 0;
+        kernel->constant = constants ? constants->header.sh_size : 0;
         if (reserves && kernel->shared >= RESERVED_SHARED_SIZE)
             kernel->shared -= RESERVED_SHARED_SIZE;
         add_callees(report, code, kernel);

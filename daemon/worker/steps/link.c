@@ -69,17 +69,16 @@ static int link_with_nvlink(Job *job, Bytes *cubin) {
  * share, but nvlink gives it a size of 0. Everywhere else, as in a whole program, that is counted.
  */
 static void count_reserved_shared(Job *job, Bytes image) {
-    Elf64_Ehdr file;
     Cubin cubin;
 
     if (cubin_read(&cubin, image, &job->arena) < 0 || cubin.arch != RESERVED_SHARED_ARCH)
         return;
-    memcpy(&file, image.data, sizeof file);
     for (size_t i = 0; i < cubin.sections.count; i++) {
         const CubinSection *section = &cubin.sections.items[i];
-        uint8_t *header = (uint8_t *)image.data + file.e_shoff + i * sizeof(Elf64_Shdr);
+        uint8_t *header = (uint8_t *)image.data + cubin.header.e_shoff + i * sizeof(Elf64_Shdr);
 
-        if (startswith(section->name, ".nv.shared.") && section->info && !section->size)
+        if (startswith(section->name, ".nv.shared.") && section->header.sh_info &&
+            !section->header.sh_size)
             memcpy(header + offsetof(Elf64_Shdr, sh_size), &(Elf64_Xword){RESERVED_SHARED_SIZE},
                    sizeof(Elf64_Xword));
     }
