@@ -3,7 +3,6 @@
  * of the file as it was sent.
  */
 
-#include <ctype.h>
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitReader.h>
 #include <llvm-c/DebugInfo.h>
@@ -13,6 +12,7 @@
 
 #include "daemon/worker/formats/bitstream.h"
 #include "daemon/worker/ir/layout.h"
+#include "daemon/worker/ir/lexer.h"
 #include "daemon/worker/ir/read/new_text.h"
 #include "daemon/worker/ir/read/old_text.h"
 #include "daemon/worker/ir/unit.h"
@@ -69,12 +69,6 @@ static int parse_bitcode(Unit *unit, const Input *input, Diagnostic place, LLVMM
     return 0;
 }
 
-static Bytes without_indent(Bytes line) {
-    while (line.size && isspace(*line.data))
-        line = BYTES(line.data + 1, line.size - 1);
-    return line;
-}
-
 static const char *guess_at_mistake(const char *name, Bytes text) {
     static const char *const source_marks[] = {"#include", "__global__",    "__device__",
                                                "__kernel", "__attribute__", NULL};
@@ -91,15 +85,6 @@ static const char *guess_at_mistake(const char *name, Bytes text) {
     return is_source
                ? "this is source code, not LLVM IR: compile it first, as with clang -emit-llvm"
                : NULL;
-}
-
-static bool is_blank(Bytes text) {
-    for (Bytes line; bytes_next_line(&text, &line);) {
-        line = without_indent(line);
-        if (line.size && *line.data != ';')
-            return false;
-    }
-    return true;
 }
 
 /* LLVM's complaint is "ir:LINE:COLUMN: error: MESSAGE", then the line and a caret. */
@@ -135,14 +120,14 @@ static int parse_text(Unit *unit, const Input *input, Diagnostic place, LLVMModu
     size_t skip = bytes_start_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 
     text = BYTES(text.data + skip, text.size - skip);
-    if (is_blank(text) && unit->job->spec.inputs.count <= 1)
+    if (!lexer_next(&(Lexer){.rest = text}) && unit->job->spec.inputs.count <= 1)
         return refuse(unit, place, "the file is empty, or holds only comments");
 
     Buffer copy = {0};
     char *complaint = NULL;
 
     buffer_add_string(&copy, PREAMBLE);
-    add_upgraded_text(&copy, respell_literals(unit, text));
+    add_upgraded_text(unit->arena, &copy, respell_literals(unit, text));
 
     LLVMMemoryBufferRef buffer = borrow_buffer(job_take_buffer(unit->job, &copy));
     bool failed = LLVMParseIRInContext2(unit->context, buffer, module, &complaint);
@@ -203,23 +188,52 @@ static LLVMValueRef first_broken_function(LLVMModuleRef module) {
     return NULL;
 }
 
-/* The line of the text that starts as the quoted instruction does, in the given function. */
-static uint64_t find_line(Bytes text, const char *function, Bytes quote) {
-    const uint8_t *equals = memmem(quote.data, quote.size, " = ", 3);
-    size_t length = equals ? (size_t)(equals - quote.data) + 2 : quote.size;
-    uint64_t number = 0, start = 0;
-
-    for (Bytes line; bytes_next_line(&text, &line);) {
-        number++;
-        line = without_indent(line);
-        if (!start && bytes_start_with(line, "define ") && bytes_contain(line, function))
-            start = number;
-        else if (start && bytes_start_with(line, "}"))
-            break;
-        else if (start && length && line.size >= length && !memcmp(line.data, quote.data, length))
-            return number;
+/* Moves to the function's name in its definition. */
+static bool find_definition(Lexer *lexer, const char *function) {
+    while (lexer_find(lexer, "define")) {
+        while (lexer_next(lexer) && lexer->token.kind != TOKEN_GLOBAL) {
+        }
+        if (token_is_named(&lexer->token, function))
+            return true;
     }
-    return start;
+    return false;
+}
+
+/* An instruction with a result is told by that alone, since LLVM may print the rest otherwise. */
+static bool starts_as_quoted(Lexer lexer, Bytes instruction) {
+    Lexer quote = {.rest = instruction};
+
+    for (; lexer_next(&quote); lexer_next(&lexer)) {
+        if (lexer.token.kind != quote.token.kind ||
+            !bytes_equal(lexer.token.name, quote.token.name))
+            return false;
+        if (token_is(&quote.token, "="))
+            break;
+    }
+    return instruction.size > 0;
+}
+
+static uint64_t line_of(Bytes text, const Token *token) {
+    uint64_t line = 1;
+
+    for (const uint8_t *at = text.data; at < token->text.data; at++)
+        line += *at == '\n';
+    return line;
+}
+
+/* The line of the quoted instruction in the given function, or else of the function, or else 0. */
+static uint64_t find_line(Bytes text, const char *function, Bytes quote) {
+    Lexer lexer = {.rest = text};
+
+    if (!find_definition(&lexer, function))
+        return 0;
+
+    Token name = lexer.token;
+
+    while (lexer_next(&lexer) && (lexer.token.depth || !token_is(&lexer.token, "}")))
+        if (lexer.token.starts_line && starts_as_quoted(lexer, quote))
+            return line_of(text, &lexer.token);
+    return line_of(text, &name);
 }
 
 static Bytes source_of(const Unit *unit, const char *name) {

@@ -5,8 +5,7 @@
 
 #include "daemon/worker/ir/read/new_text.h"
 
-#include <ctype.h>
-#include <stdlib.h>
+#include "daemon/worker/ir/lexer.h"
 
 #define MAX_LITERAL 64
 
@@ -23,9 +22,9 @@ static const Format formats[] = {
     {"double", LLVMDoubleTypeInContext, 64},
 };
 
-static const Format *format_named(Bytes word) {
+static const Format *format_named(const Token *word) {
     for (const Format *format = formats; format < formats + ARRAY_SIZE(formats); format++)
-        if (bytes_equal(word, BYTES(format->keyword, strlen(format->keyword))))
+        if (token_is(word, format->keyword))
             return format;
     return NULL;
 }
@@ -54,12 +53,13 @@ static LLVMValueRef new_literal(Unit *unit, const Format *format, const char *wo
     return LLVMConstRealGetDouble(rounded, &inexact) == strtod(word, NULL) ? NULL : rounded;
 }
 
-static const char *old_spelling(Unit *unit, const Format *format, Bytes word) {
+static const char *old_spelling(Unit *unit, const Format *format, const Token *token) {
     char text[MAX_LITERAL] = "";
 
-    if (word.size >= sizeof text || !(isdigit(*word.data) || strchr("f+-", *word.data)))
+    if (token->text.size >= sizeof text ||
+        (token->kind != TOKEN_NUMBER && !bytes_start_with(token->text, "f0x")))
         return NULL;
-    memcpy(text, word.data, word.size);
+    memcpy(text, token->text.data, token->text.size);
 
     LLVMValueRef literal = new_literal(unit, format, text);
 
@@ -67,44 +67,27 @@ static const char *old_spelling(Unit *unit, const Format *format, Bytes word) {
                    : NULL;
 }
 
-/* A name with its sigil, a keyword, a number, a string, a comment, or else one character. */
-static Bytes next_token(Bytes rest) {
-    const uint8_t *at = rest.data, *end = rest.data + rest.size;
-
-    if (*at == ';')
-        at = memchr(at, '\n', rest.size) ?: end;
-    else if (*at == '"')
-        at = (const uint8_t *)(memchr(at + 1, '"', rest.size - 1) ?: end - 1) + 1;
-    else
-        while (at < end && (isalnum(*at) || (*at && strchr("%@!$._+-", *at))))
-            at++;
-    if (at - rest.data > 3 && bytes_start_with(BYTES(at - 3, (size_t)(end - at) + 3), "nan(0x"))
-        at = (const uint8_t *)(memchr(at, ')', MIN((size_t)(end - at), (size_t)MAX_LITERAL))
-                                   ?: at - 1) +
-             1;
-    return BYTES(rest.data, MAX((size_t)(at - rest.data), (size_t)1));
-}
-
 Bytes respell_literals(Unit *unit, Bytes text) {
-    const uint8_t *copied = text.data, *end = text.data + text.size;
     const Format *format = NULL;
+    Bytes uncopied = text;
     Buffer out = {0};
 
-    for (const uint8_t *at = text.data; at < end;) {
-        Bytes token = next_token(BYTES(at, (size_t)(end - at)));
+    for (Lexer lexer = {.rest = text}; lexer_next(&lexer);) {
+        const Token *token = &lexer.token;
+
+        if (token->starts_line)
+            format = NULL;
+        if (token->kind == TOKEN_WORD)
+            format = format_named(token) ?: format;
+
         const char *spelling = format ? old_spelling(unit, format, token) : NULL;
 
-        format = *at == '\n' ? NULL : format_named(token) ?: format;
-        at += token.size;
-        if (!spelling)
-            continue;
-        buffer_add(&out, BYTES(copied, (size_t)(token.data - copied)));
-        buffer_add_string(&out, spelling);
-        copied = at;
+        if (spelling)
+            token_replace(token, spelling, &uncopied, &out);
     }
-    if (copied == text.data)
+    if (uncopied.size == text.size)
         return text;
     unit->differs = true;
-    buffer_add(&out, BYTES(copied, (size_t)(end - copied)));
+    buffer_add(&out, uncopied);
     return job_take_buffer(unit->job, &out);
 }

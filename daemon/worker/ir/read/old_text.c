@@ -1,6 +1,6 @@
 #include "daemon/worker/ir/read/old_text.h"
 
-#include <ctype.h>
+#include "daemon/worker/ir/lexer.h"
 
 typedef struct Respelling {
     const char *old, *new;
@@ -8,81 +8,67 @@ typedef struct Respelling {
 } Respelling;
 
 static const Respelling respellings[] = {
-    {" byval", " byval(", true},
-    {" sret", " sret(", true},
-    {" inrange", "", false}, /* only a promise about an index */
-    {" DW_CC_LLVM_OpenCLKernel", " DW_CC_LLVM_DeviceKernel", false},
+    {"byval", "byval(", true},
+    {"sret", "sret(", true},
+    {"inrange", "", false}, /* only a promise about an index */
+    {"DW_CC_LLVM_OpenCLKernel", "DW_CC_LLVM_DeviceKernel", false},
 };
 
-/* The pointee of the parameter that `before` ends in, as in "f(i32 %n, {i8, i8}* noalias ". */
-static Bytes last_pointee(Bytes before) {
-    const char *start = (const char *)before.data, *at = start + before.size, *star = NULL;
-    bool quoted = false;
+/* What has been read of a parameter, as in "{i8, i8} addrspace(1)* noalias". */
+typedef struct Parameter {
+    const uint8_t *start, *address_space;
+    Bytes pointee;
+} Parameter;
 
-    for (int depth = 0; at > start; at--) {
-        quoted ^= at[-1] == '"';
-        if (quoted)
-            continue;
-        depth += (strchr(")]}>", at[-1]) != NULL) - (strchr("([{<", at[-1]) != NULL);
-        if (depth < 0 || (depth == 0 && at[-1] == ','))
-            break;
-        if (depth == 0 && at[-1] == '*' && !star)
-            star = at - 1;
-    }
-    if (!star || star == at)
-        return (Bytes){0};
+/* One for each bracket that is open, since a type may hold parameters of its own. */
+typedef ARRAY(Parameter) Parameters;
 
-    const char *space = star[-1] == ')' ? memrchr(at, ' ', (size_t)(star - at)) : NULL;
+static Parameter *follow_parameter(Arena *arena, Parameters *open, const Token *token) {
+    open->count = MIN(open->count, token->depth + 1);
+    if (open->count == token->depth)
+        *array_push(arena, open) = (Parameter){0};
 
-    return BYTES(at, (size_t)((space && startswith(space, " addrspace(") ? space : star) - at));
+    Parameter *parameter = &open->items[token->depth];
+
+    parameter->start = parameter->start ?: token->text.data;
+    if (token_is(token, ","))
+        *parameter = (Parameter){0};
+    else if (token_is(token, "addrspace"))
+        parameter->address_space = token->text.data;
+    else if (token_is(token, "*"))
+        parameter->pointee = BYTES(
+            parameter->start,
+            (size_t)((TAKE_PTR(parameter->address_space) ?: token->text.data) - parameter->start));
+    return parameter;
 }
 
-/* The keyword as a whole word, and without the brackets that it takes today. */
-static bool starts_bare(Bytes rest, const char *keyword) {
-    size_t length = strlen(keyword);
-
-    return bytes_start_with(rest, keyword) && rest.size > length &&
-           (isspace(rest.data[length]) || rest.data[length] == ',' || rest.data[length] == ')');
-}
-
-static const Respelling *respelling_at(Bytes rest) {
+/* Of a keyword without the brackets that it takes today. */
+static const Respelling *respelling_at(const Lexer *lexer) {
     for (const Respelling *row = respellings; row < respellings + ARRAY_SIZE(respellings); row++)
-        if (starts_bare(rest, row->old))
-            return row;
+        if (token_is(&lexer->token, row->old)) {
+            Token next = lexer_peek(lexer);
+
+            return token_is(&next, "(") ? NULL : row;
+        }
     return NULL;
 }
 
-static void add_line(Buffer *out, Bytes line) {
-    bool quoted = false;
-    size_t copied = 0;
-
-    for (size_t i = 0; i < line.size && (quoted || line.data[i] != ';'); i++) {
-        bool starts_word = !quoted && line.data[i] == ' ';
-        const Respelling *row =
-            starts_word ? respelling_at(BYTES(line.data + i, line.size - i)) : NULL;
-
-        quoted ^= line.data[i] == '"';
-        if (!row)
-            continue;
-        buffer_add(out, BYTES(line.data + copied, i - copied));
-        buffer_add_string(out, row->new);
-        if (row->takes_pointee) {
-            buffer_add(out, last_pointee(BYTES(line.data, i)));
-            buffer_add_string(out, ")");
-        }
-        copied = i + strlen(row->old);
-    }
-    buffer_add(out, BYTES(line.data + copied, line.size - copied));
-    buffer_add_string(out, "\n");
-}
-
-void add_upgraded_text(Buffer *out, Bytes text) {
+void add_upgraded_text(Arena *arena, Buffer *out, Bytes text) {
+    Parameters open = {0};
     bool needed = false;
 
     for (size_t i = 0; i < ARRAY_SIZE(respellings); i++)
         needed |= bytes_contain(text, respellings[i].old);
-    if (!needed)
-        return buffer_add(out, text);
-    for (Bytes line; bytes_next_line(&text, &line);)
-        add_line(out, line);
+    for (Lexer lexer = {.rest = text}; needed && lexer_next(&lexer);) {
+        const Parameter *parameter = follow_parameter(arena, &open, &lexer.token);
+        const Respelling *row = respelling_at(&lexer);
+
+        if (row)
+            token_replace(&lexer.token, row->new, &text, out);
+        if (row && row->takes_pointee) {
+            buffer_add(out, parameter->pointee);
+            buffer_add_string(out, ")");
+        }
+    }
+    buffer_add(out, text);
 }

@@ -6,10 +6,9 @@
 
 #include "daemon/worker/ir/read/passthrough.h"
 
-#include <ctype.h>
-
 #include "daemon/worker/formats/bitstream.h"
 #include "daemon/worker/ir/layout.h"
+#include "daemon/worker/ir/lexer.h"
 #include "daemon/worker/tools/libnvvm.h"
 
 /* Each list is sorted by strcmp(). */
@@ -198,8 +197,8 @@ static const char intrinsics[] =
     "match.any.sync.i@(32|64)|atomic.load.add.@(f32.p0f32|f64.p0f64)))";
 
 typedef struct Scanner {
-    const char *at, *end;
-    unsigned depth; /* of round brackets */
+    Arena *arena;
+    unsigned parentheses; /* that are open */
     bool full_debug, has_layout, has_triple;
     /* The current line has one of these. */
     bool defines, atomic;
@@ -215,112 +214,59 @@ static int compare_word(const void *key, const void *entry) {
 #define is_listed(word, list)                                                                      \
     (bsearch(&(word), (list), ARRAY_SIZE(list), sizeof(list)[0], compare_word) != NULL)
 
-static bool is(Bytes word, const char *text) {
-    return bytes_equal(word, bytes_of_string(text));
-}
-
-static bool next_is(const Scanner *s, char character) {
-    return s->at < s->end && *s->at == character;
-}
-
-static bool is_word_character(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-           c == '.' || c == '$' || c == '-';
-}
-
-/* A bare word, or what stands between quotes. */
-static Bytes take_word(Scanner *s) {
-    const char *start = s->at;
-
-    if (next_is(s, '"')) {
-        const char *close = memchr(++start, '"', (size_t)(s->end - s->at) - 1) ?: s->end;
-
-        s->at = MIN(close + 1, s->end);
-        return BYTES(start, (size_t)(close - start));
-    }
-    while (s->at < s->end && is_word_character(*s->at))
-        s->at++;
-    return BYTES(start, (size_t)(s->at - start));
-}
-
-static bool is_number(Bytes word) {
-    return word.size && (isdigit(*word.data) || *word.data == '-');
-}
-
-static bool scan_keyword(Scanner *s) {
-    Bytes word = take_word(s);
-
-    if (next_is(s, ':')) /* LLVM 7 has no numbered labels */
-        return s->depth ? is_listed(word, debug_fields) : !is_number(word);
-    if (is_number(word))
-        return true;
-    if (s->atomic && (is(word, "align") || *word.data == 'f' || is(word, "double") ||
-                      is(word, "i8") || is(word, "i16")))
+static bool scan_keyword(Scanner *s, const Token *word) {
+    if (s->atomic && (token_is(word, "align") || *word->text.data == 'f' ||
+                      token_is(word, "double") || token_is(word, "i8") || token_is(word, "i16")))
         return false;
-    s->defines |= is(word, "define");
-    s->atomic |= is(word, "atomicrmw") || is(word, "cmpxchg");
-    return is_listed(word, keywords) || (s->full_debug && is(word, "FullDebug"));
+    s->defines |= token_is(word, "define");
+    s->atomic |= token_is(word, "atomicrmw") || token_is(word, "cmpxchg");
+    return is_listed(word->text, keywords) || (s->full_debug && token_is(word, "FullDebug"));
 }
 
-/* A bare string is the layout, the triple, a section, an attribute, a label or a field's value. */
-static bool scan_string(Scanner *s) {
-    Bytes text = take_word(s);
-    bool layout = is(text, LAYOUT_NVVM), triple = is(text, NVPTX_TRIPLE);
+/* A bare string is the layout, the triple, a section, an attribute or a field's value. */
+static bool scan_string(Scanner *s, const Token *string) {
+    bool layout = token_is_named(string, LAYOUT_NVVM),
+         triple = token_is_named(string, NVPTX_TRIPLE);
 
     s->has_layout |= layout;
     s->has_triple |= triple;
-    return layout || triple || s->depth || next_is(s, ':') || is(text, "llvm.metadata");
+    return layout || triple || s->parentheses || token_is_named(string, "llvm.metadata");
 }
 
-static bool scan_global(Scanner *s, Arena *arena) {
-    Bytes name = take_word(s);
-
-    return !bytes_start_with(name, "llvm.") ||
-           matches(intrinsics, arena_copy(arena, name) + strlen("llvm."));
+static bool scan_metadata(const Token *token) {
+    if (token->quoted) /* words of later versions of LLVM */
+        return !token_is_named(token, "expected") && !token_is_named(token, "grid_constant") &&
+               !token_is_named(token, "maxclusterrank");
+    return !token->name.size || token_is_numbered(token) || is_listed(token->name, metadata_names);
 }
 
-static bool scan_metadata(Scanner *s) {
-    bool string = next_is(s, '"');
-    Bytes name = take_word(s);
-
-    if (string) /* words of later versions of LLVM */
-        return !is(name, "expected") && !is(name, "grid_constant") && !is(name, "maxclusterrank");
-    return !name.size || is_number(name) || is_listed(name, metadata_names);
+/* No angle bracket: vectors need the rewrites' care. */
+static bool scan_punctuation(Scanner *s, char mark) {
+    s->parentheses += (mark == '(') - (mark == ')');
+    return mark && strchr("(),=*[]{}:#|", mark);
 }
 
-static bool scan_token(Scanner *s, Arena *arena) {
-    char first = *s->at;
-
-    if (first == 'c' && s->at + 1 < s->end && s->at[1] == '"') {
-        s->at++;
-        take_word(s);
-        return true;
-    }
-    if (first == '"')
-        return scan_string(s);
-    if (is_word_character(first))
-        return scan_keyword(s);
-
-    s->at++;
-    switch (first) {
-    case '%': /* nor numbered parameters */
-        return !is_number(take_word(s)) || !s->defines;
-    case '@':
-        return scan_global(s, arena);
-    case '!':
-        return scan_metadata(s);
-    case ';':
-        s->at = memchr(s->at, '\n', (size_t)(s->end - s->at)) ?: s->end;
-        return true;
-    case '\n':
+static bool scan_token(Scanner *s, const Token *token) {
+    if (token->starts_line)
         s->defines = s->atomic = false;
+    switch (token->kind) {
+    case TOKEN_WORD:
+        return scan_keyword(s, token);
+    case TOKEN_STRING:
+        return scan_string(s, token);
+    case TOKEN_LABEL: /* LLVM 7 has no numbered labels */
+        return s->parentheses ? is_listed(token->name, debug_fields) : !token_is_numbered(token);
+    case TOKEN_LOCAL: /* nor numbered parameters */
+        return !s->defines || !token_is_numbered(token);
+    case TOKEN_GLOBAL:
+        return !bytes_start_with(token->name, "llvm.") ||
+               matches(intrinsics, arena_copy(s->arena, token->name) + strlen("llvm."));
+    case TOKEN_METADATA:
+        return scan_metadata(token);
+    case TOKEN_PUNCTUATION:
+        return scan_punctuation(s, (char)*token->text.data);
+    default:
         return true;
-    case '(':
-    case ')':
-        s->depth += first == '(' ? 1 : -1;
-        return true;
-    default: /* no angle bracket: vectors need the rewrites' care */
-        return first && strchr(" \t\r,=*[]{}:#+|", first);
     }
 }
 
@@ -347,16 +293,16 @@ static bool has_current_version(Unit *unit, LLVMModuleRef module) {
 }
 
 bool can_pass_through(Unit *unit, const Input *input, LLVMModuleRef module) {
+    Lexer lexer = {.rest = input->data};
     Scanner s = {
-        .at = (const char *)input->data.data,
-        .end = (const char *)input->data.data + input->data.size,
+        .arena = unit->arena,
         .full_debug = wants_full_debug(unit) && unit->job->spec.inputs.count == 1,
     };
 
     if (is_bitcode(input->data) || !has_current_version(unit, module))
         return false;
-    while (s.at < s.end)
-        if (!scan_token(&s, unit->arena))
+    while (lexer_next(&lexer))
+        if (!scan_token(&s, &lexer.token))
             return false;
-    return s.has_layout && s.has_triple;
+    return s.has_layout && s.has_triple && !lexer.saw_block_comment;
 }

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 
+#include "daemon/worker/ir/lexer.h"
 #include "daemon/worker/ir/write/writer.h"
 
 #define ADDRESS_PREFIX "<0x"
@@ -68,38 +69,46 @@ bool debug_node_is_known(LLVMMetadataRef node) {
     return kind < ARRAY_SIZE(known_fields) && known_fields[kind];
 }
 
-/* The comma or bracket that ends a value. A string holds no bare quote. */
-static char *end_of_value(char *at) {
-    for (int depth = 0; *at && (depth || (*at != ',' && *at != ')')); at++) {
-        if (*at == '"')
-            at = strchr(at + 1, '"');
-        depth += (*at == '(') - (*at == ')');
-    }
-    return at;
+static const char *text_between(Writer *w, const Token *first, const Token *end) {
+    return arena_copy(&w->arena,
+                      BYTES(first->text.data, (size_t)(end->text.data - first->text.data)));
 }
 
-static char *print_node(Writer *w, LLVMMetadataRef node) {
+/* Without the "<0x5581a0> = " that LLVM may put first. */
+static const char *print_node(Writer *w, LLVMMetadataRef node) {
     char *message = LLVMPrintValueToString(metadata_value(w, node));
-    char *text = arena_strdup(&w->arena, message);
+    Lexer lexer = {.rest = bytes_of_string(message)};
+
+    if (startswith(message, ADDRESS_PREFIX))
+        lexer_find(&lexer, "=");
+
+    const char *text = arena_strdup(&w->arena, (const char *)lexer_peek(&lexer).text.data);
 
     LLVMDisposeMessage(message);
-    return startswith(text, ADDRESS_PREFIX) ? strstr(text, " = ") + strlen(" = ") : text;
+    return text;
+}
+
+static bool ends_field(const Token *token) {
+    return token->depth == 0 || (token->depth == 1 && token_is(token, ","));
 }
 
 static Printed take_apart(Writer *w, LLVMMetadataRef node) {
-    char *at = print_node(w, node);
-    Printed printed = {.head = strsep(&at, "(")};
+    Lexer lexer = {.rest = bytes_of_string(print_node(w, node))};
+    const Token *token = &lexer.token;
+    Token first = lexer_peek(&lexer);
 
-    while (strchr(at, ':')) {
+    lexer_find(&lexer, "(");
+
+    Printed printed = {.head = text_between(w, &first, token)};
+
+    while (lexer_next(&lexer) && token->kind == TOKEN_LABEL) {
         DebugField *field = array_push(&w->arena, &printed.fields);
 
-        field->name = strsep(&at, ":");
-        field->value = ++at;
-        at = end_of_value(at);
-        bool more = *at == ',';
-
-        *at = 0;
-        at += more ? strlen(", ") : 0;
+        field->name = arena_copy(&w->arena, token->name);
+        first = lexer_peek(&lexer);
+        while (lexer_next(&lexer) && !ends_field(token)) {
+        }
+        field->value = text_between(w, &first, token);
     }
     return printed;
 }
@@ -122,26 +131,30 @@ static LLVMMetadataRef node_at(const char *value) {
 static const char *filter_words(Writer *w, const char *list, const char *pattern,
                                 const char *separator, bool *all) {
     const char *kept = NULL;
-    char *rest;
 
-    for (char *word = strtok_r(arena_strdup(&w->arena, list), "|,() ", &rest); word;
-         word = strtok_r(NULL, "|,() ", &rest))
+    for (Lexer lexer = {.rest = bytes_of_string(list)}; lexer_next(&lexer);) {
+        if (lexer.token.kind != TOKEN_WORD && lexer.token.kind != TOKEN_NUMBER)
+            continue;
+
+        const char *word = arena_copy(&w->arena, lexer.token.text);
+
         if (!matches(pattern, word))
             *all = false;
         else
             kept = kept ? text_of(w, "$s$s$s", kept, separator, word) : word;
+    }
     return kept;
 }
 
 static bool is_known_expression(Writer *w, const char *expression) {
     bool all = true;
 
-    filter_words(w, strchr(expression, '('), known_operations, "", &all);
+    filter_words(w, expression, known_operations, "", &all);
     return all;
 }
 
 static const char *truth(const char *flags, const char *flag) {
-    return strstr(flags, flag) ? "true" : "false";
+    return lexer_find(&(Lexer){.rest = bytes_of_string(flags)}, flag) ? "true" : "false";
 }
 
 /* Later versions also take a variable or an expression where LLVM 7 takes a number. */
@@ -162,8 +175,8 @@ static const char *translate(Writer *w, LLVMMetadataKind kind, DebugField field)
 
     if (streq(field.name, "spFlags"))
         return text_of(w, "isLocal: $s, isDefinition: $s, isOptimized: $s",
-                       truth(value, "LocalToUnit"), truth(value, "Definition"),
-                       truth(value, "Optimized"));
+                       truth(value, "DISPFlagLocalToUnit"), truth(value, "DISPFlagDefinition"),
+                       truth(value, "DISPFlagOptimized"));
     if (w->typed && kind == LLVMDIEnumeratorMetadataKind && !fits_64_bits(value))
         refuse(w, "debug info for an enumerator of more than 64 bits");
     if (streq(field.name, "flags"))

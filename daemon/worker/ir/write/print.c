@@ -1,5 +1,6 @@
 #include "daemon/worker/ir/write/print.h"
 
+#include "daemon/worker/ir/lexer.h"
 #include "daemon/worker/ir/symbols.h"
 
 static void drop_local_names(Unit *unit, LLVMValueRef function) {
@@ -30,24 +31,14 @@ static void make_names_legal(Unit *unit) {
 
 /*
  * Any other kind makes the PTX a debug target, which an optimising ptxas refuses. LLVM-C cannot
- * change a compile unit, so this is done as the line is copied.
+ * change a compile unit, so this is done as the text is copied.
  */
-static void add_line(Buffer *text, Bytes line, bool full_debug) {
-    static const char field[] = ", emissionKind: ";
-    bool is_unit = bytes_start_with(line, "!") && bytes_contain(line, "distinct !DICompileUnit(");
-    const char *start = (const char *)line.data;
-    const char *kind = is_unit ? memmem(start, line.size, field, strlen(field)) : NULL;
-
-    if (kind)
-        kind += strlen(field);
-    if (kind && (startswith(kind, "LineTablesOnly") || (startswith(kind, "Full") && !full_debug))) {
-        const char *rest = kind + strcspn(kind, ",)");
-
-        buffer_printf(text, "%.*sDebugDirectivesOnly", (int)(kind - start), start);
-        line = BYTES(rest, line.size - (size_t)(rest - start));
-    }
-    buffer_add(text, line);
-    buffer_add_string(text, "\n");
+static void add_with_debug_directives(Buffer *out, Bytes text, bool full_debug) {
+    for (Lexer lexer = {.rest = text}; lexer_find(&lexer, "emissionKind:") && lexer_next(&lexer);)
+        if (token_is(&lexer.token, "LineTablesOnly") ||
+            (token_is(&lexer.token, "FullDebug") && !full_debug))
+            token_replace(&lexer.token, "DebugDirectivesOnly", &text, out);
+    buffer_add(out, text);
 }
 
 Bytes print_for_llvm(Unit *unit) {
@@ -61,8 +52,7 @@ Bytes print_for_llvm(Unit *unit) {
 
     char *printed = LLVMPrintModuleToString(unit->module);
 
-    for (Bytes rest = bytes_of_string(printed), line; bytes_next_line(&rest, &line);)
-        add_line(&text, line, wants_full_debug(unit));
+    add_with_debug_directives(&text, bytes_of_string(printed), wants_full_debug(unit));
     LLVMDisposeMessage(printed);
     return job_take_buffer(unit->job, &text);
 }

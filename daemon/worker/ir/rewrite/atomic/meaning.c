@@ -8,6 +8,8 @@
  * - LLVM reads NVVM's intrinsics for some of them as seq_cst instructions.
  */
 
+#include "daemon/worker/formats/bitstream.h"
+#include "daemon/worker/ir/lexer.h"
 #include "daemon/worker/ir/rewrite/atomic/atomic.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
@@ -41,22 +43,34 @@ static bool is_from_clang_cuda(Unit *unit, LLVMModuleRef module) {
            (has_flag(module, "SDK Version") || names_clang(unit, module));
 }
 
-/* Bitcode keeps names as plain text too. Text that also has the instruction is taken at its word.
- */
+/* Bitcode keeps names as plain bytes. Text that also has the instruction is taken at its word. */
+static bool is_only_intrinsic(Bytes input, const char *intrinsic, const char *operation) {
+    bool mentioned = bytes_contain(input, intrinsic), named = false;
+
+    if (!mentioned || is_bitcode(input))
+        return mentioned;
+    for (Lexer lexer = {.rest = input}; lexer_next(&lexer);) {
+        named |= lexer.token.kind == TOKEN_GLOBAL && bytes_start_with(lexer.token.name, intrinsic);
+        if (token_is(&lexer.token, "atomicrmw") && lexer_next(&lexer) &&
+            token_is(&lexer.token, operation))
+            return false;
+    }
+    return named;
+}
+
 static uint32_t upgraded_operations(Bytes input) {
     static const struct {
-        const char *intrinsic, *instruction;
+        const char *intrinsic, *keyword;
         LLVMAtomicRMWBinOp operation;
     } upgrades[] = {
-        {"llvm.nvvm.atomic.load.add.f", "atomicrmw fadd", LLVMAtomicRMWBinOpFAdd},
-        {"llvm.nvvm.atomic.load.inc.", "atomicrmw uinc_wrap", LLVMAtomicRMWBinOpUIncWrap},
-        {"llvm.nvvm.atomic.load.dec.", "atomicrmw udec_wrap", LLVMAtomicRMWBinOpUDecWrap},
+        {"llvm.nvvm.atomic.load.add.f", "fadd", LLVMAtomicRMWBinOpFAdd},
+        {"llvm.nvvm.atomic.load.inc.", "uinc_wrap", LLVMAtomicRMWBinOpUIncWrap},
+        {"llvm.nvvm.atomic.load.dec.", "udec_wrap", LLVMAtomicRMWBinOpUDecWrap},
     };
     uint32_t operations = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(upgrades); i++)
-        if (bytes_contain(input, upgrades[i].intrinsic) &&
-            !bytes_contain(input, upgrades[i].instruction))
+        if (is_only_intrinsic(input, upgrades[i].intrinsic, upgrades[i].keyword))
             operations |= 1U << upgrades[i].operation;
     return operations;
 }
