@@ -16,9 +16,10 @@ Digest digest_of(Bytes bytes) {
     return digest;
 }
 
-int digest_of_descriptor(Digest *digest, int fd) {
+static int compute_sha256(int fd, char *hex) {
     uint8_t chunk[32 * KIB];
     SHA256_CTX state;
+    Digest digest;
     ssize_t size;
 
     SHA256_Init(&state);
@@ -26,9 +27,12 @@ int digest_of_descriptor(Digest *digest, int fd) {
         SHA256_Update(&state, chunk, (size_t)size);
     if (size < 0)
         return -errno;
-    SHA256_Final(digest->bytes, &state);
+    SHA256_Final(digest.bytes, &state);
+    bytes_to_hex(digest_bytes(&digest), hex);
     return 0;
 }
+
+const HashFunction hash_sha256 = {"sha256", DIGEST_HEX_SIZE - 1, compute_sha256};
 
 static int hex_value(char digit) {
     return digit <= '9' ? digit - '0' : digit - 'a' + 10;

@@ -8,6 +8,7 @@
  */
 
 #include "protocol/base/bytes.h"
+#include "protocol/file_hash.h"
 
 #define DIGEST_SIZE 32
 #define DIGEST_HEX_SIZE (2 * DIGEST_SIZE + 1)
@@ -25,8 +26,8 @@ static inline bool digest_equal(const Digest *a, const Digest *b) {
 }
 
 Digest digest_of(Bytes bytes);
-/* Reads to the end. */
-int digest_of_descriptor(Digest *digest, int fd);
+/* The same of a file, for file_hash(). */
+extern const HashFunction hash_sha256;
 /* Takes exactly 64 lower-case hex digits. */
 bool digest_parse(Digest *digest, const char *hex);
 /* The key is digest_of() the buffer. */

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "cache/clock.h"
+#include "protocol/base/clock.h"
 
 static inline pthread_mutex_t *mutex_acquire(pthread_mutex_t *mutex) {
     pthread_mutex_lock(mutex);

@@ -5,9 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "protocol/paths.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -124,26 +121,4 @@ const char *tool_files_path(const ToolFiles *files, Tool tool) {
         if (file->tool == tool)
             return file->path;
     return NULL;
-}
-
-int tool_content_id(const char *path, char id[TOOL_CONTENT_SIZE]) {
-    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
-    uint8_t chunk[32 * KIB];
-    XXH128_canonical_t hash;
-    XXH3_state_t state;
-    ssize_t n;
-
-    if (fd < 0)
-        return -errno;
-
-    XXH3_INITSTATE(&state);
-    XXH3_128bits_reset(&state);
-    while ((n = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk))) > 0)
-        XXH3_128bits_update(&state, chunk, (size_t)n);
-    if (n < 0)
-        return -errno;
-
-    XXH128_canonicalFromHash(&hash, XXH3_128bits_digest(&state));
-    bytes_to_hex(BYTES(hash.digest, sizeof hash.digest), id);
-    return 0;
 }

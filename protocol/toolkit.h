@@ -18,7 +18,11 @@ typedef enum Tool {
 typedef struct ToolFile {
     Tool tool;
     const char *path;
-    const char *content; /* see tool_content_id() */
+    /*
+     * Its hash_xxh3, by which a client finds its tools among a shared daemon's. That only picks
+     * among files that the administrator trusts, and never names a cache entry.
+     */
+    const char *content;
 } ToolFile;
 
 typedef ARRAY(ToolFile) ToolFiles;
@@ -40,10 +44,3 @@ const char *tool_files_path(const ToolFiles *files, Tool tool);
 #define DROPIN_MARK "nvvmd drop-in"
 /* Whether the file exists and is no drop-in. */
 bool tool_is_real(const char *path);
-
-/*
- * XXH3-128 of a file in hex, by which a client finds its tools among a shared daemon's. It only
- * picks among files that the administrator trusts, and never names a cache entry.
- */
-#define TOOL_CONTENT_SIZE 33
-int tool_content_id(const char *path, char id[TOOL_CONTENT_SIZE]);

@@ -11,10 +11,10 @@
 
 #include <stdio.h>
 
-#include "cache/clock.h"
 #include "cache/disk/index.h"
 #include "cache/entry.h"
 #include "cache/thread.h"
+#include "protocol/base/clock.h"
 #include "protocol/base/io.h"
 
 /* Who pays for a file that is too damaged to tell. */

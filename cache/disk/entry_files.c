@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
-#include "cache/clock.h"
+#include "protocol/base/clock.h"
 #include "protocol/base/io.h"
 
 #define DRAFT_PREFIX ".new-"

@@ -1,7 +1,7 @@
 #include "cache/remote/lease.h"
 
-#include "cache/clock.h"
 #include "cache/remote/signed_entry.h"
+#include "protocol/base/clock.h"
 
 #define KEY_CONTEXT "nvvmd lease"
 

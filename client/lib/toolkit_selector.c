@@ -1,6 +1,7 @@
 #include "client/lib/toolkit_selector.h"
 
-#include "client/lib/tool_id.h"
+#include "protocol/file_hash.h"
+#include "protocol/paths.h"
 
 int local_toolkit_init(LocalToolkit *local, Arena *arena) {
     const char *root = toolkit_find_root(arena);
@@ -40,12 +41,13 @@ bool toolkit_selector_next(ToolkitSelector *selector, const CompileRequest *requ
 /* A file that cannot be read goes by its path after all. */
 static int add_by_content(ToolFiles *tools, Tool tool, const char *path, Arena *arena) {
     ToolFile *file = array_push(arena, tools);
-    char id[TOOL_CONTENT_SIZE];
+    char id[XXH3_HEX_SIZE];
 
     if (!file)
         return -ENOMEM;
     *file = (ToolFile){.tool = tool};
-    file->content = tool_id_recall(path, id) == 0 ? arena_strdup(arena, id) : NULL;
+    if (file_hash(path, &hash_xxh3, path_of_cache(arena), id, &(FileStamp){0}) == 0)
+        file->content = arena_strdup(arena, id);
     file->path = file->content ? NULL : path;
     return 0;
 }

@@ -37,6 +37,17 @@ Toolkit *toolkit_new(const char *name, const char *root, const ToolFiles *chosen
     return toolkit;
 }
 
+/* The stamp is the earlier one, so a write between the two hashes makes the toolkit stale. */
+static int digest_file(FileDigest *file, const char *path, const char *cache_folder) {
+    char hex[DIGEST_HEX_SIZE];
+    int r = file_hash(path, &hash_sha256, cache_folder, hex, &file->stamp);
+
+    if (r < 0)
+        return r;
+    digest_parse(&file->digest, hex);
+    return file_hash(path, &hash_xxh3, cache_folder, file->content, &(FileStamp){0});
+}
+
 static void load_tool(Toolkit *toolkit, Tool tool, const char *cache_folder) {
     WatchedFile *watched = &toolkit->tools[tool];
 
@@ -47,7 +58,7 @@ static void load_tool(Toolkit *toolkit, Tool tool, const char *cache_folder) {
         return;
 
     watched->real_path = real_path_of(watched->path, &toolkit->arena);
-    int r = file_digest(&watched->file, watched->path, cache_folder);
+    int r = digest_file(&watched->file, watched->path, cache_folder);
     if (r < 0) {
         watched->file.stamp = file_stamp(watched->path);
         toolkit->problem =

@@ -8,7 +8,7 @@
 
 #include <uv.h>
 
-#include "cache/disk/file_digest.h"
+#include "cache/key.h"
 #include "protocol/base/list.h"
 #include "protocol/message.h"
 
@@ -20,6 +20,12 @@ typedef unsigned ToolSet;
 #define TOOL_BIT(tool) (1U << (tool))
 #define OWN_TOOLS (TOOL_BIT(TOOL_WORKER) | TOOL_BIT(TOOL_LLVM))
 #define ALL_TOOLS (TOOL_BIT(WATCHED_COUNT) - 1)
+
+typedef struct FileDigest {
+    FileStamp stamp;
+    Digest digest;
+    char content[XXH3_HEX_SIZE]; /* as in ToolFile */
+} FileDigest;
 
 typedef struct WatchedFile {
     const char *path, *real_path; /* NULL for a tool that is missing */

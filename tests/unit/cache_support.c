@@ -52,7 +52,7 @@ bool exists(const char *path) {
 
 static int count_file(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)path, (void)status, (void)place;
-    file_count += kind == FTW_F;
+    file_count += kind == FTW_F || kind == FTW_SL;
     return 0;
 }
 

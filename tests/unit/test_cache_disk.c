@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
-#include "cache/disk/file_digest.h"
 #include "protocol/base/io.h"
 #include "protocol/paths.h"
 #include "tests/unit/cache_support.h"
@@ -265,14 +264,17 @@ static void test_a_walk_resumes_where_it_stopped(void **state) {
 }
 
 static void assert_digest(const char *path, const char *cache, Bytes content) {
-    char id[TOOL_CONTENT_SIZE];
-    Digest expected = digest_of(content);
-    FileDigest digest;
+    char hex[DIGEST_HEX_SIZE], expected[DIGEST_HEX_SIZE];
+    Digest digest = digest_of(content);
+    FileStamp stamp;
 
-    assert_int_equal(file_digest(&digest, path, cache) ?: tool_content_id(path, id), 0);
-    assert_memory_equal(&digest.digest, &expected, DIGEST_SIZE);
-    assert_string_equal(digest.content, id);
-    assert_true(file_stamp_equal(digest.stamp, file_stamp(path)));
+    bytes_to_hex(digest_bytes(&digest), expected);
+    assert_int_equal(file_hash(path, &hash_sha256, cache, hex, &stamp), 0);
+    assert_string_equal(hex, expected);
+    assert_true(file_stamp_equal(stamp, file_stamp(path)));
+    assert_int_equal(file_hash(path, &hash_xxh3, NULL, expected, &stamp), 0);
+    assert_int_equal(file_hash(path, &hash_xxh3, cache, hex, &stamp), 0);
+    assert_string_equal(hex, expected);
 }
 
 static void test_a_digest_sees_a_write_in_the_same_tick(void **state) {
@@ -288,7 +290,7 @@ static void test_a_digest_sees_a_write_in_the_same_tick(void **state) {
         assert_false(file_stamp_equal(before, file_stamp(path)));
         assert_digest(path, scratch_path("cache"), content);
     }
-    assert_int_equal(count_files(), 2);
+    assert_int_equal(count_files(), 3); /* the tool, and a link for each function */
 }
 
 static uint64_t bytes_read_so_far(void) {
@@ -300,7 +302,8 @@ static uint64_t bytes_read_so_far(void) {
 static void test_a_digest_is_remembered_where_it_can_be(void **state) {
     Bytes content = random_bytes(MIB);
     const char *path = scratch_file("tool", content);
-    FileDigest digest;
+    char hex[DIGEST_HEX_SIZE];
+    FileStamp stamp;
 
     (void)state;
     assert_digest(path, NULL, content);
@@ -309,11 +312,11 @@ static void test_a_digest_is_remembered_where_it_can_be(void **state) {
 
     uint64_t before = bytes_read_so_far();
 
-    assert_int_equal(file_digest(&digest, path, scratch), 0);
+    assert_int_equal(file_hash(path, &hash_sha256, scratch, hex, &stamp), 0);
     assert_true(bytes_read_so_far() - before < content.size);
     assert_digest(path, scratch, content);
-    assert_int_equal(file_digest(&digest, scratch_path("missing"), scratch), -ENOENT);
-    assert_int_equal(file_digest(&digest, scratch, scratch), -EISDIR);
+    assert_int_equal(file_hash(scratch_path("missing"), &hash_xxh3, scratch, hex, &stamp), -ENOENT);
+    assert_int_equal(file_hash(scratch, &hash_xxh3, scratch, hex, &stamp), -EISDIR);
 }
 
 int main(void) {

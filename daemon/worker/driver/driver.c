@@ -34,7 +34,7 @@ static const LibrarySymbol symbols[] = {
 
 static struct {
     int version; /* 13000 is CUDA 13.0; 0 until the driver is loaded */
-    char content[TOOL_CONTENT_SIZE];
+    char content[XXH3_HEX_SIZE];
     CudaContext *context;
     int context_device;
 } driver;
@@ -88,7 +88,7 @@ static int load(Job *job) {
         return driver_fail(job, result, "start");
     /* Many releases of the driver share one CUDA version. */
     if (!dladdr((void *)cuda.init, &library) ||
-        tool_content_id(library.dli_fname, driver.content) < 0)
+        file_hash(library.dli_fname, &hash_xxh3, NULL, driver.content, &(FileStamp){0}) < 0)
         return job_fail(job, STATUS_DRIVER_ERROR, "cannot read libcuda.so.1 to identify it");
     driver.version = version;
     return 0;

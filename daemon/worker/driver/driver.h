@@ -6,6 +6,7 @@
  */
 
 #include "daemon/worker/job.h"
+#include "protocol/file_hash.h"
 
 /* The values of CUresult that are told apart. */
 enum {
