@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "protocol/base/child.h"
 #include "protocol/base/io.h"
 
 #define MAX_OUTPUT (16 * MIB)
@@ -53,13 +54,6 @@ bool front_end_reap(FrontEnd *front_end, int *status, Buffer *log) {
     return true;
 }
 
-/* Leaves it unreaped, so that its group's number cannot pass to another process. */
-static bool has_exited(pid_t pid) {
-    siginfo_t info = {0};
-
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
-}
-
 void front_end_abandon(FrontEnd *front_end) {
     pid_t pid = TAKE(front_end->pid, 0);
 
@@ -67,7 +61,7 @@ void front_end_abandon(FrontEnd *front_end) {
         return;
 
     kill(-pid, SIGTERM);
-    for (int waited = 0; waited < GRACE_MS && !has_exited(pid); waited++)
+    for (int waited = 0; waited < GRACE_MS && child_has_exited(pid) == 0; waited++)
         usleep(1000);
     kill(-pid, SIGKILL);
     waitpid(pid, NULL, 0);

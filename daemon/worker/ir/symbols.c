@@ -28,6 +28,27 @@ LLVMValueRef symbol_named(LLVMModuleRef module, const char *name) {
                       ?: LLVMGetNamedGlobalAlias(module, name, strlen(name));
 }
 
+bool is_live_constant(LLVMValueRef constant) {
+    if (LLVMIsAGlobalValue(constant))
+        return !startswith(value_name(constant), "llvm.");
+    use_foreach (use, constant)
+        if (LLVMIsAInstruction(LLVMGetUser(use)) || is_live_constant(LLVMGetUser(use)))
+            return true;
+    return false;
+}
+
+bool is_address_taken(LLVMValueRef function) {
+    use_foreach (use, function) {
+        LLVMValueRef user = LLVMGetUser(use);
+        bool called = LLVMIsACallInst(user) &&
+                      use == LLVMGetOperandUse(user, (unsigned)LLVMGetNumOperands(user) - 1);
+
+        if (!called && (LLVMIsAInstruction(user) || is_live_constant(user)))
+            return true;
+    }
+    return false;
+}
+
 bool is_ptx_name(const char *name) {
     static const char *const reserved[] = {"",           "_", "$", "WARP_SZ", "function_name",
                                            "inlined_at", NULL};

@@ -26,6 +26,11 @@ Values symbols_roots(Unit *unit);
 /* Its code is to be linked with other code, so it exports functions and may lack some. */
 bool is_library(const Unit *unit);
 
+/* Whether code or a symbol holds it. LLVM keeps constants that have lost their last use. */
+bool is_live_constant(LLVMValueRef constant);
+/* Whether it is used other than as a call's target, or in one of LLVM's own lists. */
+bool is_address_taken(LLVMValueRef function);
+
 bool is_ptx_name(const char *name);
 /* The name to write: its own if that is legal and stable, else one that `count` makes unique. */
 const char *symbol_ptx_name(Arena *arena, LLVMValueRef symbol, bool root, unsigned *count);

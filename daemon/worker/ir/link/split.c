@@ -52,15 +52,6 @@ static void tie(Splitter *s, LLVMValueRef a, LLVMValueRef b) {
 }
 
 /* A constant outlives its last use, and llvm.used is no use. */
-static bool is_live(LLVMValueRef constant) {
-    if (LLVMIsAGlobalValue(constant))
-        return !startswith(value_name(constant), "llvm.");
-    use_foreach (use, constant)
-        if (LLVMIsAInstruction(LLVMGetUser(use)) || is_live(LLVMGetUser(use)))
-            return true;
-    return false;
-}
-
 /* A constant on the way is tied like a symbol, so each is walked once. */
 static void tie_users(Splitter *s, LLVMValueRef value) {
     use_foreach (use, value) {
@@ -68,21 +59,9 @@ static void tie_users(Splitter *s, LLVMValueRef value) {
 
         if (LLVMIsAInstruction(user))
             tie(s, value, function_of(user));
-        else if (is_live(user))
+        else if (is_live_constant(user))
             tie(s, value, user);
     }
-}
-
-static bool is_address_taken(LLVMValueRef function) {
-    use_foreach (use, function) {
-        LLVMValueRef user = LLVMGetUser(use);
-        bool called = LLVMIsACallInst(user) &&
-                      use == LLVMGetOperandUse(user, (unsigned)LLVMGetNumOperands(user) - 1);
-
-        if (!called && (LLVMIsAInstruction(user) || is_live(user)))
-            return true;
-    }
-    return false;
 }
 
 static bool calls_indirectly(LLVMValueRef function) {
@@ -135,7 +114,7 @@ static Parts groups_of(Unit *unit, Values roots) {
     array_foreach (root, &roots)
         group_of(&s, *root);
     variable_foreach (variable, unit->module)
-        if (is_live(variable) && !can_be_copied(variable))
+        if (is_live_constant(variable) && !can_be_copied(variable))
             group_of(&s, variable);
     tie_function_addresses(&s);
     if (joins_without_nvlink(unit->arch.name))

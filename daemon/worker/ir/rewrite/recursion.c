@@ -8,6 +8,7 @@
 #include "daemon/worker/ir/emit.h"
 #include "daemon/worker/ir/map.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
+#include "daemon/worker/ir/symbols.h"
 
 enum { CALLERS, CALLEES, DIRECTIONS };
 
@@ -22,16 +23,6 @@ struct Node {
 static void add_call(Arena *arena, Node *caller, Node *callee) {
     *array_push(arena, &caller->neighbours[CALLEES]) = callee;
     *array_push(arena, &callee->neighbours[CALLERS]) = caller;
-}
-
-static bool is_address_taken(Value function) {
-    use_foreach (use, function) {
-        Value call = LLVMIsACallInst(LLVMGetUser(use));
-
-        if (!call || LLVMGetCalledValue(call) != function)
-            return true;
-    }
-    return false;
 }
 
 /* The optimiser may find out a pointer's target, so `pointers` calls all that it could be. */
