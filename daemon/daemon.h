@@ -10,6 +10,7 @@
 #include "cache/table.h"
 #include "daemon/engine/queue.h"
 #include "daemon/executor/pool.h"
+#include "daemon/remote/remote.h"
 #include "daemon/server/listener.h"
 #include "daemon/toolkit/catalog.h"
 

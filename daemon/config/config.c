@@ -2,6 +2,7 @@
 
 #include <ini.h>
 #include <stdio.h>
+#include <uv.h>
 
 #include "daemon/config/setting.h"
 #include "daemon/util/log.h"

@@ -2,8 +2,8 @@
 
 /* The daemon's settings, from its INI file and then its flags. docs/daemon.md lists them. */
 
+#include "cache/key.h"
 #include "daemon/config/flags.h"
-#include "daemon/remote/remote.h"
 #include "protocol/job.h"
 
 typedef enum Sharing { SHARING_USER, SHARING_GROUP, SHARING_ALL } Sharing;
@@ -16,6 +16,14 @@ typedef struct NamedValue {
 
 typedef ARRAY(NamedValue) NamedValues;
 typedef ARRAY(id_t) Ids;
+
+typedef struct RemoteConfig {
+    const char *url; /* NULL: keys only, for export and import */
+    const char *key_file, *secret_file, *ca_file;
+    Strings trusted_keys;
+    bool read_only;
+    uint64_t timeout_ms, lease_ms;
+} RemoteConfig;
 
 /* The names of the trust domains. */
 #define DOMAIN_OF_USER "user-%u"

@@ -10,15 +10,7 @@
 
 #include "cache/blob.h"
 #include "cache/remote/keyring.h"
-#include "protocol/base/arena.h"
-
-typedef struct RemoteConfig {
-    const char *url; /* NULL: keys only, for export and import */
-    const char *key_file, *secret_file, *ca_file;
-    Strings trusted_keys;
-    bool read_only;
-    uint64_t timeout_ms, lease_ms;
-} RemoteConfig;
+#include "daemon/config/config.h"
 
 bool remote_config_equal(const RemoteConfig *a, const RemoteConfig *b);
 /* An entry's address outside this machine. */

@@ -5,6 +5,8 @@
  * only daemon, which is what makes it safe to remove a socket that a killed daemon left.
  */
 
+#include <uv.h>
+
 #include "daemon/config/config.h"
 
 typedef struct Listener Listener;
