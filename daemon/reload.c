@@ -3,7 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "cache/thread.h"
-#include "daemon/server/connection.h"
+#include "daemon/daemon.h"
 #include "daemon/util/log.h"
 #include "daemon/util/offload.h"
 
@@ -37,13 +37,8 @@ static const char *what_needs_restart(const Config *old, const Config *new) {
 static void adopt(Daemon *daemon, Config *config) {
     Config *old = TAKE(daemon->config, config);
 
-    /* A memo skips the checks of a request, and those may have changed. */
-    memory_tier_clear(daemon->memos, OWNER_ANY);
-    daemon_size_caches(daemon);
-    catalog_reset(&daemon->catalog, config);
-    pool_reconfigure(&daemon->pool, config);
-    list_foreach (Connection, connection, &daemon->connections, link)
-        connection_reconfigure(connection);
+    server_reconfigure(&daemon->server, config);
+    engine_reconfigure(&daemon->engine, config);
 
     list_unlink(&daemon->warm_up.link);
     daemon->warm_up.wake(&daemon->warm_up);

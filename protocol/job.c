@@ -1,7 +1,5 @@
 #include "protocol/job.h"
 
-const char *const step_names[] = {"prepare", "verify", "codegen", "merge", "assemble", "link",
-                                  "pack",    "embed",  "probe",   "jit",   NULL};
 const char *const sandbox_mode_names[] = {"best-effort", "required", "off", NULL};
 
 /* clang-format off */
@@ -18,7 +16,7 @@ const Schema worker_ready_schema = SCHEMA(WorkerReady,
     FIELD(WorkerReady, sandbox, STRINGS));
 
 const Schema job_spec_schema = SCHEMA(JobSpec,
-    FIELD(JobSpec, step, ENUM, .detail = step_names, .always = true),
+    FIELD(JobSpec, step, ENUM, .detail = step_table, .stride = sizeof(StepInfo), .always = true),
     FIELD(JobSpec, inputs, OBJECTS, .detail = &input_schema),
     FIELD(JobSpec, arch, STRING),
     FIELD(JobSpec, backend, ENUM, .detail = backend_names),
@@ -44,6 +42,7 @@ const Schema job_result_schema = SCHEMA(JobResult,
     FIELD(JobResult, backend, ENUM, .detail = backend_names),
     FIELD(JobResult, backend_reason, TEXT),
     FIELD(JobResult, unchanged, BOOL),
+    FIELD(JobResult, unjoinable, BOOL),
     FIELD(JobResult, libdevice, BOOL),
     FIELD(JobResult, relaxed_atomics, BOOL),
     FIELD(JobResult, other_backend_may_work, BOOL),

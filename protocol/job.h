@@ -10,64 +10,13 @@
  */
 
 #include "protocol/message.h"
+#include "protocol/step.h"
 
 #define WORKER_SOCKET_FD 3
 #define WORKER_PROGRAM "libexec/nvvmd/nvvmd-worker"
 #define DRIVER_WORKER_PROGRAM "libexec/nvvmd/nvvmd-driver"
 /* With this argument a worker prints two lines and exits: its identity, and libLLVM's path. */
 #define WORKER_IDENTIFY "--identify"
-
-typedef enum Step {
-    /*
-     * IR inputs -> one module, or with `split` one per part, in the form that the back end takes.
-     * Reads arch (NULL: the IR's own), backend, atomics, nvvm_options, keep, relocatable, split,
-     * lto and no_libdevice. Reports arch, backend, backend_reason, relaxed_atomics, libdevice,
-     * and `unchanged`, with no outputs, if libNVVM takes the inputs as they are.
-     */
-    STEP_PREPARE,
-    /* IR inputs -> nothing but libNVVM's verdict and log. Reads what codegen reads. */
-    STEP_VERIFY,
-    /*
-     * IR inputs -> PTX without a NUL, or with `lto` LTO-IR. Reads arch (NULL only with raw),
-     * backend, nvvm_options, no_libdevice and relocatable. With `raw`, libNVVM's answer stands
-     * unchecked. Reports tool_status and other_backend_may_work.
-     */
-    STEP_CODEGEN,
-    /* The PTX of a module's parts -> one PTX module. */
-    STEP_MERGE,
-    /*
-     * PTX -> cubin, by ptxas. Reads arch, ptxas_options, relocatable, and split (a part that will
-     * be linked). With `raw`, ptxas gets the options alone, and its log names the input by its
-     * name. Reports kernels and tool_status.
-     */
-    STEP_ASSEMBLE,
-    /*
-     * Cubins, PTX, LTO-IR, fatbins, objects and archives -> cubin. Reads arch, nvvm_options,
-     * ptxas_options, relocatable, and split (the inputs are one module's parts). Reports kernels.
-     * Parts that cannot be joined give an empty output.
-     */
-    STEP_LINK,
-    /* Cubins and PTX, each with its arch -> fatbin. Reads relocatable. */
-    STEP_PACK,
-    /*
-     * A fatbin, one of its cubins, then the request's IR and PTX inputs -> host object, C header.
-     * Reads relocatable.
-     */
-    STEP_EMBED,
-
-    /* The driver's worker runs these two. */
-
-    /* Nothing -> the driver's identity and the arch of `device` (NULL: the first). Never stored. */
-    STEP_PROBE,
-    /*
-     * What link takes -> cubin, by the driver, loaded once on `device`. Reads arch, ptxas_options
-     * and driver, which the probe gave. Reports kernels.
-     */
-    STEP_JIT,
-    STEP_COUNT,
-} Step;
-
-extern const char *const step_names[];
 
 typedef enum SandboxMode { SANDBOX_BEST_EFFORT, SANDBOX_REQUIRED, SANDBOX_OFF } SandboxMode;
 
@@ -112,7 +61,10 @@ typedef struct JobResult {
     const char *arch;
     Backend backend;
     const char *backend_reason;
-    bool unchanged, libdevice, relaxed_atomics;
+    bool libdevice, relaxed_atomics;
+    /* Two successes that have no outputs. */
+    bool unchanged;  /* the inputs will do as they are */
+    bool unjoinable; /* the parts cannot be joined, so the module has to be assembled whole */
     bool other_backend_may_work; /* libNVVM failed on IR that LLVM found sound */
     const char *driver;
 

@@ -90,11 +90,24 @@ static int decode_string(Decoder *decoder, const Field *field, const cJSON *json
     return *text ? 0 : -ENOMEM;
 }
 
+/* NULL past the last. */
+static const char *enum_name(const Field *field, unsigned value) {
+    return *(const char *const *)((const char *)field->detail +
+                                  value * (field->stride ?: sizeof(const char *)));
+}
+
+static int enum_value(const Field *field, const char *name) {
+    for (unsigned value = 0; enum_name(field, value); value++)
+        if (streq(enum_name(field, value), name))
+            return (int)value;
+    return -1;
+}
+
 static int decode_enum(Decoder *decoder, const Field *field, const cJSON *json, unsigned *value) {
     if (!cJSON_IsString(json))
         return wrong_type(decoder, field, "a string");
 
-    int index = name_index(field->detail, json->valuestring);
+    int index = enum_value(field, json->valuestring);
     if (index < 0 && decoder->strictness == SCHEMA_STRICT) {
         decoder->problem =
             arena_printf(decoder->arena, "unknown %s \"%.64s\"", field->key, json->valuestring);
@@ -224,8 +237,6 @@ static cJSON *encode_array(const Schema *schema, AnyArray array) {
 }
 
 static cJSON *encode_field(const Field *field, const void *member) {
-    const char *const *names = field->detail;
-
     switch (field->type) {
     case FIELD_BOOL:
         return cJSON_CreateBool(*(const bool *)member);
@@ -236,7 +247,7 @@ static cJSON *encode_field(const Field *field, const void *member) {
     case FIELD_TEXT:
         return json_new_text(bytes_of_string(*(const char *const *)member));
     case FIELD_ENUM:
-        return cJSON_CreateStringReference(names[*(const unsigned *)member]);
+        return cJSON_CreateStringReference(enum_name(field, *(const unsigned *)member));
     case FIELD_STRINGS:
     case FIELD_OBJECTS:
         return encode_array(field->detail, array_at(member));

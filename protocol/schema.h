@@ -24,7 +24,8 @@ typedef struct Field {
     FieldType type;
     size_t offset;
     const void *detail;
-    bool always; /* encoded even when zero */
+    size_t stride; /* for an enum whose names each begin a row of a table */
+    bool always;   /* encoded even when zero */
 } Field;
 
 typedef struct Schema {
@@ -32,7 +33,7 @@ typedef struct Schema {
     const Field *fields; /* ends with a NULL key */
 } Schema;
 
-/* The member's name is its key. The rest sets `detail` or `always`. */
+/* The member's name is its key. The rest sets further members. */
 #define FIELD(structure, member, kind, ...)                                                        \
     {.key = #member, .type = FIELD_##kind, .offset = offsetof(structure, member), __VA_ARGS__}
 #define SCHEMA(structure, ...)                                                                     \

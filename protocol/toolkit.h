@@ -15,6 +15,10 @@ typedef enum Tool {
     TOOL_COUNT,
 } Tool;
 
+typedef unsigned ToolSet;
+
+#define TOOL_BIT(tool) (1U << (tool))
+
 typedef struct ToolFile {
     Tool tool;
     const char *path;

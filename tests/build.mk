@@ -50,8 +50,9 @@ C_FILES = $(shell find cache client daemon docs protocol tests -name '*.[ch]')
 TIDY_FLAGS = -std=gnu11 $(PROJECT_CPPFLAGS) -isystem $$($(LLVM_CONFIG) --includedir) \
 	-isystem .deps/toolkit/include $(LINT_FLAGS)
 
-lint: setup-test ## check the format, and run clang-tidy, ruff and the compiler's warnings
+lint: setup-test ## check the format and the layers, and run clang-tidy, ruff and the compiler's warnings
 	clang-format-22 --dry-run --Werror $(C_FILES)
+	$(PYTHON) tests/layers.py
 	.deps/bin/ruff check --quiet tests
 	.deps/bin/ruff format --quiet --diff tests
 	+$(WITH_TOOLKIT) $(SUBMAKE) BUILD=$(BUILD)-lint WERROR=1 test-programs

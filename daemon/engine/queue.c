@@ -14,7 +14,7 @@ void share_init(Share *share) {
     *share = (Share){0};
     list_init(&share->link);
     for (size_t i = 0; i < PRIORITY_COUNT; i++)
-        list_init(&share->tickets[i]);
+        list_init(&share->entries[i]);
 }
 
 uint64_t share_batch_at(Share *share, uint64_t now_usec) {
@@ -43,27 +43,27 @@ static void share_leave_if_done(Share *share) {
         list_unlink(&share->link);
 }
 
-static bool ticket_goes_before(const Ticket *a, const Ticket *b) {
+static bool entry_goes_before(const QueueEntry *a, const QueueEntry *b) {
     return a->batch != b->batch ? a->batch < b->batch : a->size > b->size;
 }
 
-void queue_add(Queue *queue, Ticket *ticket) {
-    List *tickets = &ticket->share->tickets[ticket->priority], *place = tickets;
+void queue_add(Queue *queue, QueueEntry *entry) {
+    List *entries = &entry->share->entries[entry->priority], *place = entries;
 
-    while (place->previous != tickets &&
-           ticket_goes_before(ticket, container_of(place->previous, Ticket, link)))
+    while (place->previous != entries &&
+           entry_goes_before(entry, container_of(place->previous, QueueEntry, link)))
         place = place->previous;
-    list_insert_before(place, &ticket->link);
-    ticket->share->queued++;
-    share_enter(ticket->share, queue);
+    list_insert_before(place, &entry->link);
+    entry->share->queued++;
+    share_enter(entry->share, queue);
 }
 
-void queue_remove(Ticket *ticket) {
-    if (list_is_empty(&ticket->link))
+void queue_remove(QueueEntry *entry) {
+    if (list_is_empty(&entry->link))
         return;
-    list_unlink(&ticket->link);
-    ticket->share->queued--;
-    share_leave_if_done(ticket->share);
+    list_unlink(&entry->link);
+    entry->share->queued--;
+    share_leave_if_done(entry->share);
 }
 
 void queue_expect(Queue *queue, Turn turn) {
@@ -80,46 +80,46 @@ static bool share_goes_before(const Share *a, const Share *b) {
     return a->running != b->running ? a->running < b->running : a->served_usec < b->served_usec;
 }
 
-static Ticket *share_next_ticket(Share *share, TicketFilter *can_start) {
+static QueueEntry *share_next_entry(Share *share, QueueFilter *can_start) {
     for (size_t i = 0; i < PRIORITY_COUNT; i++)
-        list_foreach (Ticket, ticket, &share->tickets[by_urgency[i]], link)
-            if (can_start(ticket))
-                return ticket;
+        list_foreach (QueueEntry, entry, &share->entries[by_urgency[i]], link)
+            if (can_start(entry))
+                return entry;
     return NULL;
 }
 
-static Ticket *next_ticket(Queue *queue, TicketFilter *can_start) {
-    Ticket *ticket = NULL;
+static QueueEntry *next_entry(Queue *queue, QueueFilter *can_start) {
+    QueueEntry *entry = NULL;
 
     list_foreach (Share, share, &queue->shares, link)
-        if (!ticket || share_goes_before(share, ticket->share))
-            ticket = share_next_ticket(share, can_start) ?: ticket;
-    return ticket;
+        if (!entry || share_goes_before(share, entry->share))
+            entry = share_next_entry(share, can_start) ?: entry;
+    return entry;
 }
 
-static size_t turns_kept_before(Queue *queue, const Ticket *ticket) {
+static size_t turns_kept_before(Queue *queue, const QueueEntry *entry) {
     size_t count = 0;
 
-    for (size_t i = 0; i < PRIORITY_COUNT && by_urgency[i] != ticket->priority; i++)
-        count += ticket->share->expected[by_urgency[i]];
+    for (size_t i = 0; i < PRIORITY_COUNT && by_urgency[i] != entry->priority; i++)
+        count += entry->share->expected[by_urgency[i]];
     list_foreach (Share, share, &queue->shares, link)
-        if (share_goes_before(share, ticket->share))
+        if (share_goes_before(share, entry->share))
             count += share_expected(share);
     return count;
 }
 
-Ticket *queue_take(Queue *queue, size_t workers, TicketFilter *can_start) {
-    Ticket *ticket = queue->running < workers ? next_ticket(queue, can_start) : NULL;
+QueueEntry *queue_take(Queue *queue, size_t workers, QueueFilter *can_start) {
+    QueueEntry *entry = queue->running < workers ? next_entry(queue, can_start) : NULL;
 
-    if (!ticket || queue->running + turns_kept_before(queue, ticket) >= workers)
+    if (!entry || queue->running + turns_kept_before(queue, entry) >= workers)
         return NULL;
 
-    Share *chosen = ticket->share;
+    Share *chosen = entry->share;
     queue->clock_usec = MAX(queue->clock_usec, chosen->served_usec);
     queue->running++;
     chosen->running++;
-    queue_remove(ticket);
-    return ticket;
+    queue_remove(entry);
+    return entry;
 }
 
 void queue_finish(Queue *queue, Share *share, uint64_t usec) {

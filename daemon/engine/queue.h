@@ -2,7 +2,7 @@
 
 /*
  * The fair queue. A free worker goes to the user with the fewest jobs running, and among those to
- * the one who has had the least worker time. A user's own tickets go by priority, then by the age
+ * the one who has had the least worker time. A user's own entries go by priority, then by the age
  * of their batch, then largest first, so that no long job is left to run alone at the end.
  */
 
@@ -14,18 +14,18 @@
 /* One user's place in the queue. */
 typedef struct Share {
     List link;
-    List tickets[PRIORITY_COUNT];
+    List entries[PRIORITY_COUNT];
     size_t expected[PRIORITY_COUNT];
     size_t queued, running;
     uint64_t served_usec, batch_usec;
 } Share;
 
-typedef struct Ticket {
+typedef struct QueueEntry {
     List link;
     Share *share;
     Priority priority;
     uint64_t batch, size;
-} Ticket;
+} QueueEntry;
 
 typedef struct Turn {
     Share *share;
@@ -33,12 +33,12 @@ typedef struct Turn {
 } Turn;
 
 typedef struct Queue {
-    List shares; /* those with a ticket queued or expected */
+    List shares; /* those with an entry queued or expected */
     size_t running;
     uint64_t clock_usec; /* where a user starts who was away: absence saves up nothing */
 } Queue;
 
-typedef bool TicketFilter(const Ticket *ticket);
+typedef bool QueueFilter(const QueueEntry *entry);
 
 void queue_init(Queue *queue);
 void share_init(Share *share);
@@ -46,9 +46,9 @@ void share_init(Share *share);
  */
 uint64_t share_batch_at(Share *share, uint64_t now_usec);
 
-void queue_add(Queue *queue, Ticket *ticket);
-/* Takes a ticket that is not queued, if its link was initialised. */
-void queue_remove(Ticket *ticket);
+void queue_add(Queue *queue, QueueEntry *entry);
+/* Takes an entry that is not queued, if its link was initialised. */
+void queue_remove(QueueEntry *entry);
 
 /*
  * Keeps a user's turn between two steps of a request, while the disk is asked about the second.
@@ -58,8 +58,8 @@ void queue_expect(Queue *queue, Turn turn);
 void queue_stop_expecting(Turn turn);
 
 /*
- * Removes the next ticket that `can_start`, if one of that many workers is neither running nor kept
+ * Removes the next entry that `can_start`, if one of that many workers is neither running nor kept
  * for an earlier turn. It counts as running until queue_finish().
  */
-Ticket *queue_take(Queue *queue, size_t workers, TicketFilter *can_start);
+QueueEntry *queue_take(Queue *queue, size_t workers, QueueFilter *can_start);
 void queue_finish(Queue *queue, Share *share, uint64_t usec);

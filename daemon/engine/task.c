@@ -4,7 +4,7 @@
 #include "daemon/util/offload.h"
 
 static bool is_cached(Step step) {
-    return step != STEP_PROBE;
+    return !step_table[step].is_query;
 }
 
 static uint64_t hash_of(const char *domain, const Digest *key) {
@@ -15,67 +15,67 @@ static void on_task_closed(uv_handle_t *poll) {
     Task *task = poll->data;
 
     blob_unref(task->answer);
-    blob_unref(task->sealed);
-    toolkit_unref(task->assignment.toolkit);
+    blob_unref(task->stored);
+    toolkit_unref(task->job.toolkit);
     arena_deinit(&task->arena);
     free(task);
 }
 
-/* No need can join it from here on, and its memory goes at the end of the loop's round. */
+/* No request can join it from here on, and its memory goes at the end of the loop's round. */
 static void task_end(Task *task) {
     task->state = TASK_ENDED;
-    table_remove(&task->daemon->tasks, &task->node);
+    table_remove(&task->engine->tasks, &task->node);
     remote_lease_release(TAKE_PTR(task->lease));
     uv_close((uv_handle_t *)&task->poll, on_task_closed);
 }
 
-static void need_settle(Need *need, Result *result, Step step, CacheUse use) {
-    Counters *counters = &need->asker->user->counters;
+static void step_request_settle(StepRequest *request, Result *result, CacheUse use) {
+    Step step = request->step;
+    Counters *counters = &request->requester->user->counters;
 
-    need->result = result_ref(result);
-    need->use = is_cached(step) ? use : CACHE_HIT;
+    request->result = result_ref(result);
+    request->use = is_cached(step) ? use : CACHE_HIT;
     counters->steps[step].hits += use == CACHE_HIT;
     counters->steps[step].joined += use == CACHE_JOINED;
-    if (need->use != CACHE_MISS)
+    if (request->use != CACHE_MISS)
         counters->saved_usec += result->worker_usec;
 }
 
-static void need_leave(Need *need) {
-    list_unlink(&need->link);
-    queue_remove(&need->ticket);
-    need->task = NULL;
+static void step_request_leave(StepRequest *request) {
+    list_unlink(&request->link);
+    queue_remove(&request->entry);
+    request->task = NULL;
 }
 
-/* Without a result, the askers start over. After a miss, all but the first have joined. */
+/* Without a result, the requesters start over. After a miss, all but the first have joined. */
 static void task_finish(Task *task, Result *result, CacheUse use) {
-    Need *need;
+    StepRequest *request;
 
     task_end(task);
-    while ((need = list_first(&task->needs, Need, link))) {
-        Asker *asker = need->asker;
+    while ((request = list_first(&task->requests, StepRequest, link))) {
+        Requester *requester = request->requester;
 
-        need_leave(need);
+        step_request_leave(request);
         if (result)
-            need_settle(need, result, task->assignment.step, use);
-        asker->has_had_a_turn |= use == CACHE_MISS;
-        asker->tool_changed |= !result;
-        if (list_is_empty(&asker->due))
-            list_append(&task->daemon->due_askers, &asker->due);
+            step_request_settle(request, result, use);
+        requester->has_had_a_turn |= use == CACHE_MISS;
+        requester->tool_changed |= !result;
+        if (list_is_empty(&requester->due))
+            list_append(&task->engine->due_requesters, &requester->due);
         use = MAX(use, CACHE_JOINED);
     }
 }
 
 /* False if the blob is not a result of this step. */
-static bool finish_with(Task *task, Blob *sealed, CacheUse use) {
-    _cleanup_(result_unrefp) Result *result =
-        sealed ? result_open(sealed, task->assignment.step) : NULL;
+static bool finish_with(Task *task, Blob *stored, CacheUse use) {
+    _cleanup_(result_unrefp) Result *result = stored ? result_open(stored, task->job.step) : NULL;
     const Address *address = &task->address;
 
     if (!result)
         return false;
-    if (is_cached(task->assignment.step) && status_is_lasting(result->meta.status))
-        memory_tier_put(task->daemon->results, address->domain, address->owner,
-                        digest_bytes(&address->key), sealed);
+    if (is_cached(task->job.step) && status_is_cacheable(result->meta.status))
+        memory_tier_put(task->engine->results, address->domain, address->owner,
+                        digest_bytes(&address->key), stored);
     task_finish(task, result, use);
     return true;
 }
@@ -84,8 +84,8 @@ static void go_on_thread(Task *task, Turn kept, OffloadFunction *work, OffloadFu
     task->state = TASK_ON_THREAD;
     task->kept = kept;
     if (kept.share)
-        queue_expect(&task->daemon->queue, kept);
-    offload(task->daemon->loop, work, done, task);
+        queue_expect(&task->engine->queue, kept);
+    offload(task->engine->loop, work, done, task);
 }
 
 static void come_off_thread(Task *task) {
@@ -99,38 +99,38 @@ static void store(void *context) {
     Task *task = context;
 
     if (task->answer)
-        task->sealed = must(result_seal(blob_bytes(task->answer), task->worker_usec));
-    if (task->is_lasting)
+        task->stored = must(result_encode(blob_bytes(task->answer), task->worker_usec));
+    if (task->is_cacheable)
         task->write_error =
-            disk_tier_put(task->daemon->disk, &task->address, blob_bytes(task->sealed));
+            disk_tier_put(task->engine->disk, &task->address, blob_bytes(task->stored));
 }
 
 /* Logs a change, not every failure. */
-static void note_disk_health(Daemon *daemon, int error) {
-    if (daemon->is_disk_failing != (error < 0))
+static void note_disk_health(Engine *engine, int error) {
+    if (engine->is_disk_failing != (error < 0))
         log_event(error < 0 ? "cache-unwritable" : "cache-writable", "folder",
-                  daemon->config->cache_dir, "reason", error < 0 ? strerror(-error) : NULL);
-    daemon->is_disk_failing = error < 0;
+                  engine->config->cache_dir, "reason", error < 0 ? strerror(-error) : NULL);
+    engine->is_disk_failing = error < 0;
 }
 
 static void on_stored(void *context) {
     Task *task = context;
-    Daemon *daemon = task->daemon;
+    Engine *engine = task->engine;
 
     come_off_thread(task);
-    if (task->is_lasting)
-        note_disk_health(daemon, task->write_error);
-    if (task->is_lasting && task->answer && task->space)
-        remote_publish(daemon->remote, task->space, &task->address.key, task->sealed,
+    if (task->is_cacheable)
+        note_disk_health(engine, task->write_error);
+    if (task->is_cacheable && task->answer && task->space)
+        remote_publish(engine->remote, task->space, &task->address.key, task->stored,
                        TAKE_PTR(task->lease));
 
     CacheUse fetched = task->waiting_since_ms ? CACHE_JOINED : CACHE_HIT;
-    finish_with(task, task->sealed, task->answer ? CACHE_MISS : fetched);
+    finish_with(task, task->stored, task->answer ? CACHE_MISS : fetched);
 }
 
-void task_adopt(Task *task, Blob *sealed) {
-    task->sealed = blob_ref(sealed);
-    task->is_lasting = true;
+void task_adopt(Task *task, Blob *stored) {
+    task->stored = blob_ref(stored);
+    task->is_cacheable = true;
     go_on_thread(task, (Turn){0}, store, on_stored);
 }
 
@@ -138,136 +138,124 @@ void task_adopt(Task *task, Blob *sealed) {
 
 /* Only while it runs: a queued task would keep a request's bytes after their charge has gone. */
 static void hold_inputs(Task *task) {
-    const Need *first = container_of(task->needs.next, Need, link);
-    BytesList *blobs = &task->assignment.frame.blobs;
+    const StepRequest *first = container_of(task->requests.next, StepRequest, link);
+    BytesList *blobs = &task->job.frame.blobs;
 
-    task->assignment.owners = arena_new(&task->arena, Blob *, first->inputs.count);
+    task->job.owners = arena_new(&task->arena, Blob *, first->inputs.count);
     array_foreach (artifact, &first->inputs) {
-        task->assignment.owners[blobs->count] = blob_ref(artifact->owner);
+        task->job.owners[blobs->count] = blob_ref(artifact->owner);
         *array_push(&task->arena, blobs) = artifact->input.data;
     }
 }
 
 static void release_inputs(Task *task) {
-    BytesList *blobs = &task->assignment.frame.blobs;
+    BytesList *blobs = &task->job.frame.blobs;
 
     while (blobs->count > 0)
-        blob_unref(task->assignment.owners[--blobs->count]);
+        blob_unref(task->job.owners[--blobs->count]);
 }
 
 void task_end_turn(Task *task) {
-    uint64_t started_usec = TAKE(task->assignment.started_usec, 0);
+    uint64_t started_usec = TAKE(task->job.started_usec, 0);
 
     release_inputs(task);
     task->worker_usec = started_usec ? now_usec() - started_usec : 0;
-    task->runner->counters.steps[task->assignment.step].usec += task->worker_usec;
-    queue_finish(&task->daemon->queue, &task->runner->share, task->worker_usec);
+    task->runner->counters.steps[task->job.step].usec += task->worker_usec;
+    queue_finish(&task->engine->queue, &task->runner->share, task->worker_usec);
 }
 
 static void give_up(Task *task, Blob *failure) {
-    task->sealed = failure;
+    task->stored = failure;
     finish_with(task, failure, CACHE_MISS);
 }
 
-static void on_death(Task *task, const Outcome *outcome) {
-    Daemon *daemon = task->daemon;
+static void on_death(Task *task, const JobOutcome *outcome) {
+    Engine *engine = task->engine;
 
     task->runner->counters.crashes++;
-    Blob *verdict = crash_judge(&task->deaths, task->assignment.step, outcome);
+    Blob *verdict = crash_judge(&task->deaths, task->job.step, outcome);
     if (!verdict) {
         task_enqueue(task);
         return;
     }
-    if (outcome->ending == ENDING_FAULTED && is_cached(task->assignment.step))
-        crash_remember(daemon, task->runner, &task->address.key, verdict);
+    if (outcome->ending == ENDING_FAULTED && is_cached(task->job.step))
+        crash_remember(engine, task->runner, &task->address.key, verdict);
     give_up(task, verdict);
 }
 
 /* A worker outlives a tool that it runs, and reports the tool's death as its answer. */
-static bool is_first_death_of_tool(Task *task, const Outcome *outcome) {
+static bool is_first_death_of_tool(Task *task, const JobOutcome *outcome) {
     return outcome->ending == ENDING_ANSWERED && outcome->meta.status == STATUS_CRASHED &&
            ++task->deaths.others < 2;
 }
 
-static void on_outcome(Assignment *assignment, const Outcome *outcome) {
-    Task *task = container_of(assignment, Task, assignment);
+static void on_outcome(Job *job, const JobOutcome *outcome) {
+    Task *task = container_of(job, Task, job);
 
     task_end_turn(task);
-    task->runner->counters.steps[assignment->step].jobs += task->worker_usec > 0;
-    if (task->daemon->config->log_requests)
-        log_event("job", "uid", DECIMAL(task->runner->uid), "step", step_names[assignment->step],
+    task->runner->counters.steps[job->step].jobs += task->worker_usec > 0;
+    if (task->engine->config->log_requests)
+        log_event("job", "uid", DECIMAL(task->runner->uid), "step", step_table[job->step].name,
                   "status", status_names[outcome->meta.status], "usec", DECIMAL(task->worker_usec));
 
-    if (!toolkit_is_current(assignment->toolkit, ALL_TOOLS)) {
+    if (!toolkit_is_current(job->toolkit, ALL_TOOLS)) {
         task_finish(task, NULL, CACHE_MISS);
     } else if (is_first_death_of_tool(task, outcome)) {
         task_enqueue(task);
     } else if (outcome->ending == ENDING_ANSWERED) {
         task_learn_cost(task);
         task->answer = blob_ref(outcome->frame);
-        task->is_lasting = is_cached(assignment->step) && status_is_lasting(outcome->meta.status);
+        task->is_cacheable = is_cached(job->step) && status_is_cacheable(outcome->meta.status);
         go_on_thread(task, (Turn){&task->runner->share, task->priority}, store, on_stored);
     } else if (outcome->ending == ENDING_FAILED) {
-        give_up(task, result_seal_failure(&outcome->meta, outcome->last_words));
+        give_up(task, result_encode_failure(&outcome->meta, outcome->stderr_tail));
     } else {
         on_death(task, outcome);
     }
 }
 
 void task_run(Task *task) {
+    Executor *executor = task->engine->executor;
+
     task->state = TASK_RUNNING;
     hold_inputs(task);
-    pool_run(&task->daemon->pool, &task->assignment);
+    executor->methods->run(executor, &task->job);
 }
 
 /* Queue. */
 
 void task_enqueue(Task *task) {
     task->state = TASK_QUEUED;
-    list_foreach (Need, need, &task->needs, link)
-        queue_add(&task->daemon->queue, &need->ticket);
+    list_foreach (StepRequest, request, &task->requests, link)
+        queue_add(&task->engine->queue, &request->entry);
 }
 
-static bool can_start(const Ticket *ticket) {
-    const Task *task = container_of(ticket, Need, ticket)->task;
+static bool can_start(const QueueEntry *entry) {
+    const Task *task = container_of(entry, StepRequest, entry)->task;
+    const Executor *executor = task->engine->executor;
 
-    return pool_can_run(&task->daemon->pool, &task->assignment);
+    return executor->methods->can_run(executor, &task->job);
 }
 
-static bool start_next_task(Daemon *daemon) {
-    Ticket *ticket = queue_take(&daemon->queue, daemon->config->workers, can_start);
+bool task_start_next(Engine *engine) {
+    size_t capacity = engine->executor->methods->capacity(engine->executor);
+    QueueEntry *entry = queue_take(&engine->queue, capacity, can_start);
 
-    if (!ticket)
+    if (!entry)
         return false;
 
-    Need *first = container_of(ticket, Need, ticket);
+    StepRequest *first = container_of(entry, StepRequest, entry);
     Task *task = first->task;
 
-    task->runner = first->asker->user;
-    task->priority = ticket->priority;
-    list_foreach (Need, need, &task->needs, link)
-        queue_remove(&need->ticket);
-    if (!task->lease && task_should_ask_remote(task) && remote_has_leases(daemon->remote))
+    task->runner = first->requester->user;
+    task->priority = entry->priority;
+    list_foreach (StepRequest, request, &task->requests, link)
+        queue_remove(&request->entry);
+    if (!task->lease && task_should_ask_remote(task) && remote_has_leases(engine->remote))
         task_ask_remote(task, TASK_CLAIMING);
     else
         task_run(task);
     return true;
-}
-
-static void wake_askers(Daemon *daemon) {
-    Asker *asker;
-
-    while ((asker = list_first(&daemon->due_askers, Asker, due))) {
-        list_unlink(&asker->due);
-        asker->wake(asker, TAKE(asker->tool_changed, false));
-    }
-}
-
-/* A task that cannot start ends at once, so there may be more to wake after each. */
-void tasks_dispatch(Daemon *daemon) {
-    do
-        wake_askers(daemon);
-    while (start_next_task(daemon));
 }
 
 /* Look up. */
@@ -276,8 +264,8 @@ static void read_disk(void *context) {
     Task *task = context;
     uint32_t owner;
 
-    task->sealed = disk_tier_get(task->daemon->disk, &task->address, &owner);
-    if (task->sealed)
+    task->stored = disk_tier_get(task->engine->disk, &task->address, &owner);
+    if (task->stored)
         task->address.owner = owner;
 }
 
@@ -285,11 +273,11 @@ static void on_disk(void *context) {
     Task *task = context;
 
     come_off_thread(task);
-    if (finish_with(task, task->sealed, CACHE_HIT))
+    if (finish_with(task, task->stored, CACHE_HIT))
         return;
 
-    blob_unref(TAKE_PTR(task->sealed));
-    if (list_is_empty(&task->needs))
+    blob_unref(TAKE_PTR(task->stored));
+    if (list_is_empty(&task->requests))
         task_end(task);
     else if (task_should_ask_remote(task))
         task_ask_remote(task, TASK_FETCHING);
@@ -297,115 +285,120 @@ static void on_disk(void *context) {
         task_enqueue(task);
 }
 
-static Assignment assignment_for(Task *task, const Asker *asker, const Recipe *recipe) {
+static Job job_for(Task *task, const Requester *requester, const Recipe *recipe) {
     Bytes spec = BYTES(arena_copy(&task->arena, buffer_bytes(&recipe->spec)), recipe->spec.size);
 
-    return (Assignment){
-        .toolkit = toolkit_ref(asker->toolkit),
+    return (Job){
+        .toolkit = toolkit_ref(requester->toolkit),
         .domain = task->address.domain,
         .step = recipe->step,
         .frame = {.type = FRAME_JOB, .meta = spec},
         /* Where everyone shares, an input may spoil nothing but its own entry. */
-        .spoils_worker = recipe->spoils_worker || streq(asker->domain, DOMAIN_OF_ALL),
+        .single_use_worker = recipe->single_use_worker || streq(requester->domain, DOMAIN_OF_ALL),
         .done = on_outcome,
     };
 }
 
-static Task *task_new(const Asker *asker, const Recipe *recipe, const Address *address) {
-    Daemon *daemon = asker->daemon;
-    const char *space = config_namespace_of(daemon->config, address->domain);
+static Task *task_new(const Requester *requester, const Recipe *recipe, const Address *address) {
+    Engine *engine = requester->engine;
+    const char *space = config_namespace_of(engine->config, address->domain);
     Task *task = must_new(Task);
 
-    *task = (Task){.daemon = daemon,
+    *task = (Task){.engine = engine,
                    .arena = MUST_ARENA,
                    .address = *address,
                    .input_size = recipe->input_size};
-    task->assignment = assignment_for(task, asker, recipe);
-    list_init(&task->needs);
-    uv_timer_init(daemon->loop, &task->poll);
+    task->job = job_for(task, requester, recipe);
+    list_init(&task->requests);
+    uv_timer_init(engine->loop, &task->poll);
     task->poll.data = task;
-    table_insert(&daemon->tasks, &task->node, hash_of(address->domain, &address->key));
+    table_insert(&engine->tasks, &task->node, hash_of(address->domain, &address->key));
 
     if (!is_cached(recipe->step)) {
         task->state = TASK_QUEUED;
         return task;
     }
-    if (space && daemon->config->remote.url)
+    if (space && engine->config->remote.url)
         task->space = arena_strdup(&task->arena, space);
-    go_on_thread(task, (Turn){asker->has_had_a_turn ? &asker->user->share : NULL, asker->priority},
-                 read_disk, on_disk);
+    go_on_thread(
+        task,
+        (Turn){requester->has_had_a_turn ? &requester->user->share : NULL, requester->priority},
+        read_disk, on_disk);
     return task;
 }
 
-static Task *find_task(Daemon *daemon, const Address *address) {
-    table_foreach_match (Task, task, &daemon->tasks, hash_of(address->domain, &address->key), node)
+static Task *find_task(Engine *engine, const Address *address) {
+    table_foreach_match (Task, task, &engine->tasks, hash_of(address->domain, &address->key), node)
         if (address_equal(&task->address, address))
             return task;
     return NULL;
 }
 
-static Result *recall(const Asker *asker, const Address *address, Step step) {
-    Daemon *daemon = asker->daemon;
-    _cleanup_(blob_unrefp) Blob *sealed =
-        memory_tier_get(daemon->results, address->domain, digest_bytes(&address->key));
+static Result *recall(const Requester *requester, const Address *address, Step step) {
+    Engine *engine = requester->engine;
+    _cleanup_(blob_unrefp) Blob *stored =
+        memory_tier_get(engine->results, address->domain, digest_bytes(&address->key));
 
-    if (sealed)
-        disk_tier_touch(daemon->disk, address);
+    if (stored)
+        disk_tier_touch(engine->disk, address);
     else
-        sealed = crash_recall(daemon, asker->user, &address->key);
-    return sealed ? result_open(sealed, step) : NULL;
+        stored = crash_recall(engine, requester->user, &address->key);
+    return stored ? result_open(stored, step) : NULL;
 }
 
-/* Preparing is quick, and only its output tells how much work a module is. So it goes first. */
+/* The largest goes first. */
 static uint64_t size_in_queue(const Recipe *recipe) {
-    return recipe->step == STEP_PREPARE ? UINT64_MAX : recipe->input_size;
+    return step_table[recipe->step].is_planning ? UINT64_MAX : recipe->input_size;
 }
 
-void need_start(Need *need, Asker *asker, const Recipe *recipe) {
-    Address address = {.owner = asker->user->uid, .key = recipe->key};
+void step_request_start(StepRequest *request, Requester *requester, const Recipe *recipe) {
+    Address address = {.owner = requester->user->uid, .key = recipe->key};
 
-    *need = (Need){.asker = asker, .inputs = recipe->inputs};
-    stpcpy(address.domain, asker->domain);
+    *request = (StepRequest){
+        .requester = requester, .inputs = recipe->inputs, .step = recipe->step, .key = recipe->key};
+    stpcpy(address.domain, requester->domain);
 
-    _cleanup_(result_unrefp) Result *known = recall(asker, &address, recipe->step);
+    _cleanup_(result_unrefp) Result *known = recall(requester, &address, recipe->step);
     if (known) {
-        need_settle(need, known, recipe->step, CACHE_HIT);
+        step_request_settle(request, known, CACHE_HIT);
         return;
     }
 
-    need->ticket = (Ticket){.share = &asker->user->share,
-                            .priority = asker->priority,
-                            .batch = asker->batch,
-                            .size = size_in_queue(recipe)};
-    need->task = find_task(asker->daemon, &address) ?: task_new(asker, recipe, &address);
-    list_init(&need->ticket.link);
-    list_append(&need->task->needs, &need->link);
-    if (need->task->state == TASK_QUEUED)
-        queue_add(&asker->daemon->queue, &need->ticket);
+    request->entry = (QueueEntry){.share = &requester->user->share,
+                                  .priority = requester->priority,
+                                  .batch = requester->batch,
+                                  .size = size_in_queue(recipe)};
+    request->task = find_task(requester->engine, &address) ?: task_new(requester, recipe, &address);
+    list_init(&request->entry.link);
+    list_append(&request->task->requests, &request->link);
+    if (request->task->state == TASK_QUEUED)
+        queue_add(&requester->engine->queue, &request->entry);
 }
 
 /* Cancel. A task that is on a thread goes on, and finds nobody when it comes back. */
 
 static void task_cancel(Task *task) {
+    Executor *executor = task->engine->executor;
+
     if (task->state == TASK_ON_THREAD || task->state == TASK_ENDED)
         return;
 
     if (task->state == TASK_FETCHING || task->state == TASK_CLAIMING)
         remote_call_cancel(task->call);
     if (task->state == TASK_RUNNING)
-        pool_cancel(&task->assignment);
+        executor->methods->cancel(executor, &task->job);
     if (task->state == TASK_RUNNING || task->state == TASK_CLAIMING)
         task_end_turn(task);
     task_end(task);
 }
 
-void need_deinit(Need *need) {
-    Task *task = need->task;
+void step_request_deinit(StepRequest *request) {
+    Task *task = request->task;
 
-    result_unref(TAKE_PTR(need->result));
+    result_unref(TAKE_PTR(request->result));
     if (!task)
         return;
-    need_leave(need);
-    if (list_is_empty(&task->needs))
+    step_request_leave(request);
+    if (list_is_empty(&task->requests))
         task_cancel(task);
 }

@@ -3,21 +3,21 @@
 /*
  * The one way in which work gets done: key, look up, join, queue, run, store.
  *
- * A Need is one request's wish for one step's result. Needs with the same domain and key wait on
- * one Task, which asks the disk, then the remote store, then a worker. It is the needs that stand
- * in the queue, so a task runs at the earliest turn of any who wait for it. A task that nobody
- * waits for any more is cancelled.
+ * A StepRequest asks for one step's result. Those with the same domain and key wait on one Task,
+ * which asks the disk, then the remote store, then the executor. It is the requests that stand in
+ * the queue, so a task runs at the earliest turn of any who wait for it. A task that nobody waits
+ * for any more is cancelled.
  */
 
-#include "daemon/daemon.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/recipe.h"
-#include "daemon/server/user.h"
+#include "daemon/engine/user.h"
 
 typedef struct Task Task;
 
-/* Who asks. */
-typedef struct Asker {
-    Daemon *daemon;
+/* On whose behalf steps are requested: as a rule, one plan. */
+typedef struct Requester {
+    Engine *engine;
     User *user;
     char domain[DOMAIN_SIZE];
     Toolkit *toolkit;
@@ -26,32 +26,31 @@ typedef struct Asker {
     bool has_had_a_turn;
 
     /*
-     * Some of its needs have ended: with a result, or without because a tool changed. It is told
+     * Some of its requests have ended: with a result, or without because a tool changed. It is told
      * once for all that ended in a round of the loop. Unlink `due` to call that off.
      */
-    void (*wake)(struct Asker *asker, bool tool_changed);
+    void (*wake)(struct Requester *requester, bool tool_changed);
     List due;
     bool tool_changed;
-} Asker;
+} Requester;
 
 /* Zero has not been started. */
-typedef struct Need {
-    Asker *asker;
+typedef struct StepRequest {
+    Requester *requester;
     Task *task;
     List link;
-    Ticket ticket;
+    QueueEntry entry;
     Artifacts inputs;
+    Step step;
+    Digest key;
 
     Result *result;
     CacheUse use;
-} Need;
+} StepRequest;
 
 /*
- * Sets the result at once if it is in memory. Otherwise the asker is woken later, and the need
- * borrows the recipe's inputs.
+ * Sets the result at once if it is in memory. Otherwise the requester is woken later, and the
+ * request borrows the recipe's inputs.
  */
-void need_start(Need *need, Asker *asker, const Recipe *recipe);
-void need_deinit(Need *need);
-
-/* Wakes the askers that are due, and starts queued tasks while there are free workers. */
-void tasks_dispatch(Daemon *daemon);
+void step_request_start(StepRequest *request, Requester *requester, const Recipe *recipe);
+void step_request_deinit(StepRequest *request);

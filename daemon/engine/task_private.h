@@ -1,6 +1,6 @@
 #pragma once
 
-/* What task.c and task_remote.c share. */
+/* What the engine's files share. */
 
 #include "daemon/engine/crash.h"
 #include "daemon/engine/task.h"
@@ -17,14 +17,14 @@ typedef enum TaskState {
 
 struct Task {
     TableNode node;
-    Daemon *daemon;
+    Engine *engine;
     Arena arena;
     TaskState state;
     Address address;
     uint64_t input_size;
-    List needs;
+    List requests;
 
-    Assignment assignment;
+    Job job;
     User *runner;      /* whose turn it has */
     Priority priority; /* of that turn */
     Turn kept;         /* while it is on a thread, if the share is set */
@@ -37,18 +37,20 @@ struct Task {
     uint64_t waiting_since_ms;
 
     /* For the thread. */
-    Blob *answer, *sealed;
+    Blob *answer, *stored;
     uint64_t worker_usec;
-    bool is_lasting;
+    bool is_cacheable;
     int write_error;
 };
 
+/* False if none is queued, or the executor has no room. */
+bool task_start_next(Engine *engine);
 void task_enqueue(Task *task);
 void task_run(Task *task);
 /* Gives its place at the workers back, and charges the user for it. */
 void task_end_turn(Task *task);
 /* Stores a result that was made elsewhere, and answers with it. */
-void task_adopt(Task *task, Blob *sealed);
+void task_adopt(Task *task, Blob *stored);
 
 void task_learn_cost(const Task *task);
 bool task_should_ask_remote(const Task *task);

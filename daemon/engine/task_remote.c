@@ -10,7 +10,7 @@
 #define LAST_POLL_MS 250
 
 void task_learn_cost(const Task *task) {
-    StepCost *cost = &task->daemon->costs[task->assignment.step];
+    StepCost *cost = &task->engine->costs[task->job.step];
 
     cost->usec = cost->usec ? (7 * cost->usec + task->worker_usec) / 8 : task->worker_usec;
     cost->input_size =
@@ -18,17 +18,17 @@ void task_learn_cost(const Task *task) {
 }
 
 static uint64_t expected_usec(const Task *task) {
-    const StepCost *cost = &task->daemon->costs[task->assignment.step];
+    const StepCost *cost = &task->engine->costs[task->job.step];
 
     return cost->usec * MAX(task->input_size / MAX(cost->input_size, 1), 1);
 }
 
 bool task_should_ask_remote(const Task *task) {
-    const Daemon *daemon = task->daemon;
-    uint64_t waited_ms = task->waiting_since_ms ? uv_now(daemon->loop) - task->waiting_since_ms : 0;
+    const Engine *engine = task->engine;
+    uint64_t waited_ms = task->waiting_since_ms ? uv_now(engine->loop) - task->waiting_since_ms : 0;
 
-    return task->space && waited_ms < daemon->config->job_timeout_ms &&
-           remote_worth_asking(daemon->remote, expected_usec(task));
+    return task->space && waited_ms < engine->config->job_timeout_ms &&
+           remote_worth_asking(engine->remote, expected_usec(task));
 }
 
 static void on_poll(uv_timer_t *poll) {
@@ -36,7 +36,7 @@ static void on_poll(uv_timer_t *poll) {
 }
 
 static void wait_for_holder(Task *task) {
-    uint64_t now_ms = uv_now(task->daemon->loop);
+    uint64_t now_ms = uv_now(task->engine->loop);
 
     task->state = TASK_WAITING;
     task->waiting_since_ms = task->waiting_since_ms ?: now_ms;
@@ -44,15 +44,15 @@ static void wait_for_holder(Task *task) {
                    MIN(FIRST_POLL_MS + (now_ms - task->waiting_since_ms) / 8, LAST_POLL_MS), 0);
 }
 
-static bool is_usable(Blob *sealed, Step step) {
-    _cleanup_(result_unrefp) Result *result = sealed ? result_open(sealed, step) : NULL;
+static bool is_usable(Blob *stored, Step step) {
+    _cleanup_(result_unrefp) Result *result = stored ? result_open(stored, step) : NULL;
 
-    return result && status_is_lasting(result->meta.status);
+    return result && status_is_cacheable(result->meta.status);
 }
 
 static void on_remote(void *context, RemoteAnswer answer) {
     Task *task = context;
-    bool found = is_usable(answer.value, task->assignment.step);
+    bool found = is_usable(answer.value, task->job.step);
 
     task->lease = answer.lease;
     if (task->state == TASK_CLAIMING && !found && !answer.held) {
@@ -73,6 +73,6 @@ static void on_remote(void *context, RemoteAnswer answer) {
 
 void task_ask_remote(Task *task, TaskState state) {
     task->state = state;
-    task->call = remote_fetch(task->daemon->remote, task->space, &task->address.key,
+    task->call = remote_fetch(task->engine->remote, task->space, &task->address.key,
                               state == TASK_CLAIMING, on_remote, task);
 }

@@ -10,14 +10,22 @@ typedef struct Census {
     size_t compilers, starting, warm;
 } Census;
 
-static bool is_available(const Worker *worker) {
-    return worker->state != WORKER_ENDING && !worker->assignment;
+static Pool *pool_of(const Executor *executor) {
+    return container_of(executor, Pool, executor);
 }
 
-static bool suits(const Worker *worker, const Assignment *assignment) {
-    return is_available(worker) && !worker->retiring && worker->toolkit == assignment->toolkit &&
-           worker->for_driver == step_needs_driver(assignment->step) &&
-           (!worker->domain[0] || streq(worker->domain, assignment->domain));
+static bool needs_driver(const Job *job) {
+    return step_table[job->step].place == IN_DRIVER_WORKER;
+}
+
+static bool is_available(const Worker *worker) {
+    return worker->state != WORKER_ENDING && !worker->job;
+}
+
+static bool suits(const Worker *worker, const Job *job) {
+    return is_available(worker) && !worker->retiring && worker->toolkit == job->toolkit &&
+           worker->for_driver == needs_driver(job) &&
+           (!worker->domain[0] || streq(worker->domain, job->domain));
 }
 
 /* One that is ready beats one that is starting. A fresh one is worth keeping for another domain. */
@@ -25,11 +33,11 @@ static int merit_of(const Worker *worker) {
     return 2 * (worker->state == WORKER_IDLE) + (worker->domain[0] != '\0');
 }
 
-static Worker *find_suitable(const Pool *pool, const Assignment *assignment) {
+static Worker *find_suitable(const Pool *pool, const Job *job) {
     Worker *best = NULL;
 
     list_foreach (Worker, worker, &pool->workers, link)
-        if (suits(worker, assignment) && (!best || merit_of(worker) > merit_of(best)))
+        if (suits(worker, job) && (!best || merit_of(worker) > merit_of(best)))
             best = worker;
     return best;
 }
@@ -58,14 +66,14 @@ static bool is_full(const Pool *pool) {
     return take_census(pool).compilers >= 2 * pool->config->workers;
 }
 
-static void make_room_for(Pool *pool, const Assignment *assignment) {
-    bool for_driver = step_needs_driver(assignment->step);
+static void make_room_for(Pool *pool, const Job *job) {
+    bool for_driver = needs_driver(job);
 
     if (!for_driver && !is_full(pool))
         return;
     list_foreach (Worker, worker, &pool->workers, link)
         if (is_available(worker) && worker->for_driver == for_driver &&
-            (!for_driver || streq(worker->domain, assignment->domain))) {
+            (!for_driver || streq(worker->domain, job->domain))) {
             worker_end(worker);
             return;
         }
@@ -99,7 +107,8 @@ static void warm_one_more(Pool *pool) {
 
     int r = worker_new(&worker, pool, pool->favourite, false);
     if (r < 0)
-        pool->on_ready(pool, &(WorkerReady){.status = STATUS_INTERNAL, .message = strerror(-r)});
+        pool->on_ready(pool->context,
+                       &(WorkerReady){.status = STATUS_INTERNAL, .message = strerror(-r)});
     else
         start_watching(pool);
 }
@@ -114,53 +123,63 @@ void pool_on_worker_change(Pool *pool) {
     }
 }
 
-void pool_keep_warm(Pool *pool, Toolkit *toolkit) {
+static void pool_warm_up(Executor *executor, Toolkit *toolkit) {
+    Pool *pool = pool_of(executor);
+
     if (toolkit == pool->favourite)
         return;
     toolkit_unref(TAKE(pool->favourite, toolkit ? toolkit_ref(toolkit) : NULL));
     pool_on_worker_change(pool);
 }
 
-bool pool_can_run(const Pool *pool, const Assignment *assignment) {
-    if (!step_needs_driver(assignment->step))
+static size_t pool_capacity(const Executor *executor) {
+    return pool_of(executor)->config->workers;
+}
+
+/* A domain has one driver worker. */
+static bool pool_can_run(const Executor *executor, const Job *job) {
+    const Pool *pool = pool_of(executor);
+
+    if (!needs_driver(job))
         return true;
     list_foreach (Worker, worker, &pool->workers, link)
-        if (worker->for_driver && !is_available(worker) &&
-            streq(worker->domain, assignment->domain))
+        if (worker->for_driver && !is_available(worker) && streq(worker->domain, job->domain))
             return false;
     return true;
 }
 
-void pool_run(Pool *pool, Assignment *assignment) {
+static void pool_run(Executor *executor, Job *job) {
+    Pool *pool = pool_of(executor);
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
-    Worker *worker = find_suitable(pool, assignment);
-    bool for_driver = step_needs_driver(assignment->step);
+    Worker *worker = find_suitable(pool, job);
+    bool for_driver = needs_driver(job);
     int r = 0;
 
-    assignment->started_usec = 0;
+    job->started_usec = 0;
     if (!worker) {
-        make_room_for(pool, assignment);
-        r = worker_new(&worker, pool, assignment->toolkit, for_driver);
+        make_room_for(pool, job);
+        r = worker_new(&worker, pool, job->toolkit, for_driver);
     }
     if (r < 0) {
         const char *message = arena_printf(&arena, "cannot start a worker: %s", strerror(-r));
 
-        assignment->done(assignment, &(Outcome){ENDING_FAILED, .meta = {STATUS_INTERNAL, message}});
+        job->done(job, &(JobOutcome){ENDING_FAILED, .meta = {STATUS_INTERNAL, message}});
         return;
     }
 
     list_unlink(&worker->link);
     list_append(&pool->workers, &worker->link);
     start_watching(pool);
-    worker_assign(worker, assignment);
+    worker_assign(worker, job);
     if (!for_driver)
-        pool_keep_warm(pool, worker->toolkit);
+        pool_warm_up(executor, worker->toolkit);
 }
 
-void pool_cancel(Assignment *assignment) {
-    Worker *worker = TAKE_PTR(assignment->worker);
+static void pool_cancel(Executor *executor, Job *job) {
+    Worker *worker = TAKE_PTR(job->handle);
 
-    worker->assignment = NULL;
+    (void)executor;
+    worker->job = NULL;
     /* No compiler can be interrupted, but a worker that has not had its job yet is still good. */
     if (worker->state == WORKER_BUSY)
         worker_end(worker);
@@ -174,30 +193,51 @@ static void on_child_exited(uv_signal_t *signal, int number) {
         worker_reap(worker);
 }
 
-void pool_init(Pool *pool, uv_loop_t *loop, const Config *config) {
-    *pool = (Pool){.loop = loop, .config = config};
-    list_init(&pool->workers);
-    uv_timer_init(loop, &pool->watch);
-    uv_signal_init(loop, &pool->child_exited);
-    pool->watch.data = pool->child_exited.data = pool;
-    uv_signal_start(&pool->child_exited, on_child_exited, SIGCHLD);
-}
+/* Workers end once they are idle, so that new ones get the new settings. */
+static void pool_reconfigure(Executor *executor, const Config *config) {
+    Pool *pool = pool_of(executor);
 
-void pool_reconfigure(Pool *pool, const Config *config) {
     pool->config = config;
     list_foreach (Worker, worker, &pool->workers, link)
         worker->retiring = true;
-    pool_keep_warm(pool, NULL);
+    pool_warm_up(executor, NULL);
 }
 
-void pool_stop(Pool *pool) {
+static void pool_stop(Executor *executor) {
+    Pool *pool = pool_of(executor);
+
     pool->stopping = true;
     list_foreach (Worker, worker, &pool->workers, link)
         worker_end(worker);
     pool_on_worker_change(pool);
 }
 
-void pool_deinit(Pool *pool) {
+static void pool_free(Executor *executor) {
+    _cleanup_free_ Pool *pool = pool_of(executor);
+
     toolkit_unref(TAKE_PTR(pool->favourite));
     scratch_deinit(&pool->scratch);
+}
+
+Executor *pool_new(uv_loop_t *loop, const Config *config, WorkerReadyCallback *on_ready,
+                   void *context) {
+    static const ExecutorMethods methods = {
+        .capacity = pool_capacity,
+        .can_run = pool_can_run,
+        .run = pool_run,
+        .cancel = pool_cancel,
+        .warm_up = pool_warm_up,
+        .reconfigure = pool_reconfigure,
+        .stop = pool_stop,
+        .free = pool_free,
+    };
+    Pool *pool = must_new(Pool);
+
+    *pool = (Pool){{&methods}, loop, config, .on_ready = on_ready, .context = context};
+    list_init(&pool->workers);
+    uv_timer_init(loop, &pool->watch);
+    uv_signal_init(loop, &pool->child_exited);
+    pool->watch.data = pool->child_exited.data = pool;
+    uv_signal_start(&pool->child_exited, on_child_exited, SIGCHLD);
+    return &pool->executor;
 }

@@ -9,7 +9,7 @@
 #include "daemon/util/log.h"
 #include "daemon/util/spawn.h"
 
-#define LAST_WORDS_SIZE (16 * KIB)
+#define STDERR_TAIL_SIZE (16 * KIB)
 /* Loading takes a tenth of a second, but the libraries may be on a cold network disk. */
 #define START_TIMEOUT_MS 120000
 
@@ -23,30 +23,30 @@ static void set_state(Worker *worker, WorkerState state) {
 }
 
 /* Also keeps a talkative worker from blocking on the pipe. */
-static void collect_words(Worker *worker) {
+static void collect_stderr(Worker *worker) {
     uint8_t chunk[64 * KIB];
     ssize_t n = read(worker->output, chunk, sizeof chunk);
 
     if (n > 0)
-        buffer_add(&worker->last_words,
-                   BYTES(chunk, MIN((size_t)n, LAST_WORDS_SIZE - worker->last_words.size)));
+        buffer_add(&worker->stderr_tail,
+                   BYTES(chunk, MIN((size_t)n, STDERR_TAIL_SIZE - worker->stderr_tail.size)));
 }
 
-static void conclude(Worker *worker, Outcome outcome) {
-    Assignment *assignment = TAKE_PTR(worker->assignment);
+static void conclude(Worker *worker, JobOutcome outcome) {
+    Job *job = TAKE_PTR(worker->job);
 
-    if (!assignment)
+    if (!job)
         return;
-    assignment->worker = NULL;
-    outcome.last_words = buffer_bytes(&worker->last_words);
-    assignment->done(assignment, &outcome);
+    job->handle = NULL;
+    outcome.stderr_tail = buffer_bytes(&worker->stderr_tail);
+    job->done(job, &outcome);
 }
 
 static void report_no_start(Worker *worker, const JobResult *failure) {
     Pool *pool = worker->pool;
 
     if (!worker->was_ready && !worker->for_driver)
-        pool->on_ready(pool,
+        pool->on_ready(pool->context,
                        &(WorkerReady){.status = failure->status, .message = failure->message});
 }
 
@@ -76,29 +76,29 @@ _printf_(3, 4) static void worker_fail(Worker *worker, Status status, const char
               failure.message);
     worker_end(worker);
     report_no_start(worker, &failure);
-    conclude(worker, (Outcome){ENDING_FAILED, .meta = failure});
+    conclude(worker, (JobOutcome){ENDING_FAILED, .meta = failure});
 }
 
 static const char *step_name_of(const Worker *worker) {
-    return worker->assignment ? step_names[worker->assignment->step] : "idle";
+    return worker->job ? step_table[worker->job->step].name : "idle";
 }
 
 static void send_job(Worker *worker) {
-    Assignment *assignment = worker->assignment;
+    Job *job = worker->job;
 
     set_state(worker, WORKER_BUSY);
-    assignment->started_usec = worker->since_usec;
-    assignment->frame.id = ++worker->jobs;
-    if (channel_send(&worker->channel, &assignment->frame, assignment->owners) < 0)
+    job->started_usec = worker->since_usec;
+    job->frame.id = ++worker->jobs;
+    if (channel_send(&worker->channel, &job->frame, job->owners) < 0)
         worker_fail(worker, STATUS_TOO_LARGE,
                     "the inputs of the %s step are past the limit of 1 GiB", step_name_of(worker));
 }
 
-void worker_assign(Worker *worker, Assignment *assignment) {
-    worker->assignment = assignment;
-    worker->retiring |= assignment->spoils_worker;
-    stpcpy(worker->domain, assignment->domain);
-    assignment->worker = worker;
+void worker_assign(Worker *worker, Job *job) {
+    worker->job = job;
+    worker->retiring |= job->single_use_worker;
+    stpcpy(worker->domain, job->domain);
+    job->handle = worker;
     if (worker->state == WORKER_IDLE)
         send_job(worker);
 }
@@ -143,8 +143,8 @@ static void on_ready(Worker *worker, const Arrival *arrival) {
     worker->was_ready = true;
     set_state(worker, WORKER_IDLE);
     if (!worker->for_driver)
-        worker->pool->on_ready(worker->pool, &ready);
-    if (worker->assignment)
+        worker->pool->on_ready(worker->pool->context, &ready);
+    if (worker->job)
         send_job(worker);
     pool_on_worker_change(worker->pool);
 }
@@ -162,16 +162,16 @@ static void on_result(Worker *worker, const Arrival *arrival) {
     _cleanup_(blob_unrefp) Blob *frame = must(arrival_keep(arrival));
     JobResult meta = {0};
 
-    if (result_check(blob_bytes(frame), worker->assignment->step, &meta, &arena) < 0) {
+    if (result_check(blob_bytes(frame), worker->job->step, &meta, &arena) < 0) {
         worker_fail(worker, STATUS_INTERNAL, "a worker sent a malformed result for the %s step",
                     step_name_of(worker));
         return;
     }
 
     set_state(worker, WORKER_IDLE);
-    conclude(worker, (Outcome){ENDING_ANSWERED, .frame = frame, .meta = meta});
-    collect_words(worker);
-    buffer_truncate(&worker->last_words, 0);
+    conclude(worker, (JobOutcome){ENDING_ANSWERED, .frame = frame, .meta = meta});
+    collect_stderr(worker);
+    buffer_truncate(&worker->stderr_tail, 0);
     if (meta.retire || is_worn_out(worker))
         worker_end(worker);
 }
@@ -203,22 +203,23 @@ static void report_death(Worker *worker, pid_t pid, int status) {
         WIFSIGNALED(status)
             ? arena_printf(&arena, "signal %d, %s", WTERMSIG(status), strsignal(WTERMSIG(status)))
             : arena_printf(&arena, "exit status %d", WEXITSTATUS(status));
-    collect_words(worker);
+    collect_stderr(worker);
     log_event("worker-died", "pid", DECIMAL(pid), "domain", worker->domain, "step",
               step_name_of(worker), "cause", failure.message, "output",
-              (const char *)worker->last_words.data);
+              (const char *)worker->stderr_tail.data);
 
     /* One that was killed says nothing of whether the next will start. */
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
         report_no_start(worker, &failure);
-    conclude(worker, (Outcome){worker->was_ready && is_fault(status) ? ENDING_FAULTED : ENDING_DIED,
-                               .meta = failure});
+    conclude(worker,
+             (JobOutcome){worker->was_ready && is_fault(status) ? ENDING_FAULTED : ENDING_DIED,
+                          .meta = failure});
 }
 
 static void worker_free(Worker *worker) {
     scratch_remove(worker->scratch, worker->pool->loop);
     closep(&worker->output);
-    buffer_deinit(&worker->last_words);
+    buffer_deinit(&worker->stderr_tail);
     toolkit_unref(worker->toolkit);
     free(worker);
 }
@@ -257,7 +258,7 @@ static void on_closed(Channel *channel) {
 static void watch_job(Worker *worker, uint64_t elapsed_ms) {
     const Config *config = worker->pool->config;
 
-    collect_words(worker);
+    collect_stderr(worker);
     if (elapsed_ms > config->job_timeout_ms)
         worker_fail(worker, STATUS_TIMEOUT, "the %s step ran past the time limit of %g s",
                     step_name_of(worker), (double)config->job_timeout_ms / 1000);

@@ -1,11 +1,12 @@
 #include "daemon/executor/result.h"
 
+#include <assert.h>
 #include <endian.h>
 
 #include "daemon/util/log.h"
 #include "protocol/arch.h"
 
-bool status_is_lasting(Status status) {
+bool status_is_cacheable(Status status) {
     return status == STATUS_OK || status == STATUS_INVALID_INPUT ||
            status == STATUS_COMPILE_ERROR || status == STATUS_INVALID_OPTION;
 }
@@ -22,20 +23,24 @@ static bool is_canonical_arch(const char *name) {
     return name && arch_parse(&arch, name) >= 0 && streq(arch.name, name);
 }
 
-static bool success_fits_step(const JobResult *meta, size_t outputs, Step step) {
-    switch (step) {
-    case STEP_PREPARE:
-        return is_canonical_arch(meta->arch) && meta->backend != BACKEND_AUTO &&
-               meta->unchanged == (outputs == 0);
-    case STEP_VERIFY:
-        return outputs == 0;
-    case STEP_PROBE:
-        return is_canonical_arch(meta->arch) && meta->driver && outputs == 0;
-    case STEP_EMBED:
-        return outputs == 2;
-    default:
-        return outputs == 1;
-    }
+static bool has_due_outputs(const JobResult *meta, size_t count, const StepInfo *step) {
+    size_t named = 0;
+
+    if (meta->unchanged)
+        return count == 0 && step->output_per_part;
+    if (meta->unjoinable)
+        return count == 0 && step->can_be_unjoinable;
+    while (step->outputs[named])
+        named++;
+    return step->output_per_part ? count >= named : count == named;
+}
+
+static bool success_fits_step(const JobResult *meta, size_t outputs, const StepInfo *step) {
+    unsigned reported = (is_canonical_arch(meta->arch) ? REPORTS_ARCH : 0) |
+                        (meta->backend != BACKEND_AUTO ? REPORTS_BACKEND : 0) |
+                        (meta->driver ? REPORTS_DRIVER : 0);
+
+    return (step->reports & ~reported) == 0 && has_due_outputs(meta, outputs, step);
 }
 
 /* Cuts the frame off `bytes`. */
@@ -46,7 +51,7 @@ static int parse(Bytes *bytes, Step step, Frame *frame, JobResult *meta, Arena *
     if (schema_decode(&job_result_schema, frame->meta, SCHEMA_STRICT, meta, arena, NULL) < 0)
         return -EBADMSG;
     if (meta->status == STATUS_OK)
-        return success_fits_step(meta, frame->blobs.count - 1, step) ? 0 : -EBADMSG;
+        return success_fits_step(meta, frame->blobs.count - 1, &step_table[step]) ? 0 : -EBADMSG;
     return is_daemons_status(meta->status) ? -EBADMSG : 0;
 }
 
@@ -56,7 +61,7 @@ int result_check(Bytes frame, Step step, JobResult *meta, Arena *arena) {
     return parse(&frame, step, &parsed, meta, arena);
 }
 
-Blob *result_seal(Bytes frame, uint64_t worker_usec) {
+Blob *result_encode(Bytes frame, uint64_t worker_usec) {
     _cleanup_(arena_deinit) Arena arena = {0};
     Bytes rest = frame;
     Frame parsed;
@@ -64,11 +69,11 @@ Blob *result_seal(Bytes frame, uint64_t worker_usec) {
     if (frame_parse(&parsed, &rest, &arena) < 0)
         return NULL;
 
-    Blob *sealed = blob_new(frame.size + parsed.blobs.count * DIGEST_SIZE + sizeof worker_usec);
-    if (!sealed)
+    Blob *stored = blob_new(frame.size + parsed.blobs.count * DIGEST_SIZE + sizeof worker_usec);
+    if (!stored)
         return NULL;
 
-    uint8_t *end = mempcpy(sealed->data, frame.data, frame.size);
+    uint8_t *end = mempcpy(stored->data, frame.data, frame.size);
     array_foreach (blob, &parsed.blobs) {
         Digest digest = digest_of(*blob);
 
@@ -76,10 +81,10 @@ Blob *result_seal(Bytes frame, uint64_t worker_usec) {
     }
     worker_usec = htole64(worker_usec);
     memcpy(end, &worker_usec, sizeof worker_usec);
-    return sealed;
+    return stored;
 }
 
-Blob *result_seal_failure(const JobResult *meta, Bytes log) {
+Blob *result_encode_failure(const JobResult *meta, Bytes log) {
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     _cleanup_(buffer_deinit) Buffer bytes = {0};
     Frame frame = {.type = FRAME_RESULT, .blobs = {.items = &log, .count = 1}};
@@ -87,15 +92,16 @@ Blob *result_seal_failure(const JobResult *meta, Bytes log) {
     if (frame_set_meta(&frame, &job_result_schema, meta, &arena) < 0 ||
         frame_write(&frame, &bytes) < 0)
         out_of_memory();
-    return must(result_seal(buffer_bytes(&bytes), 0));
+    return must(result_encode(buffer_bytes(&bytes), 0));
 }
 
-Result *result_open(Blob *sealed, Step step) {
+Result *result_open(Blob *stored, Step step) {
     _cleanup_(result_unrefp) Result *result = must_new(Result);
-    Reader reader = {.rest = blob_bytes(sealed)};
+    Reader reader = {.rest = blob_bytes(stored)};
     Frame frame;
 
-    *result = (Result){.references = 1, .arena = MUST_ARENA, .sealed = blob_ref(sealed)};
+    *result =
+        (Result){.references = 1, .arena = MUST_ARENA, .stored = blob_ref(stored), .step = step};
     if (parse(&reader.rest, step, &frame, &result->meta, &result->arena) < 0 ||
         reader.rest.size != frame.blobs.count * DIGEST_SIZE + sizeof result->worker_usec)
         return NULL;
@@ -103,11 +109,18 @@ Result *result_open(Blob *sealed, Step step) {
     for (size_t i = 0; i < frame.blobs.count; i++) {
         Artifact *artifact = i == 0 ? &result->log : array_push(&result->arena, &result->outputs);
 
-        *artifact = (Artifact){.input.data = frame.blobs.items[i], .owner = sealed};
+        *artifact = (Artifact){.input.data = frame.blobs.items[i], .owner = stored};
         memcpy(artifact->digest.bytes, reader_bytes(&reader, DIGEST_SIZE).data, DIGEST_SIZE);
     }
     result->worker_usec = reader_u64(&reader);
     return TAKE_PTR(result);
+}
+
+const Artifact *result_output(const Result *result, const char *name) {
+    int index = name_index(step_table[result->step].outputs, name);
+
+    assert(index >= 0 && (size_t)index < result->outputs.count);
+    return &result->outputs.items[index];
 }
 
 Result *result_ref(Result *result) {
@@ -118,7 +131,7 @@ Result *result_ref(Result *result) {
 void result_unref(Result *result) {
     if (!result || --result->references > 0)
         return;
-    blob_unref(result->sealed);
+    blob_unref(result->stored);
     arena_deinit(&result->arena);
     free(result);
 }

@@ -1,26 +1,27 @@
-/* The end of a plan: from what the lanes made to the one output that was asked for. */
+/* The end of a plan: from what the targets made to the one output that was asked for. */
 
 #include "daemon/plan/private.h"
 #include "protocol/arch.h"
 
-static PlanState emit_code(Plan *plan, const Lane *lane, Artifact *code) {
-    const Route *route = lane->route;
+static PlanState emit_code(Plan *plan, const Target *target, Artifact *code) {
+    const BackendAttempt *attempt = target->attempt;
 
-    if (!route) {
+    if (!attempt) {
         *code = plan->others.items[0];
-    } else if (route->part_count == 1) {
-        *code = output_of(&route->parts[0].codegen, 0, INPUT_PTX);
+    } else if (attempt->part_count == 1) {
+        *code = output_of(&attempt->parts[0].codegen, "code", INPUT_PTX);
     } else {
         AWAIT(take_step(plan, &plan->merge, (JobSpec){.step = STEP_MERGE},
-                        outputs_of_parts(plan, route, INPUT_PTX)));
-        *code = output_of(&plan->merge, 0, INPUT_PTX);
+                        outputs_of_parts(plan, attempt, INPUT_PTX)));
+        *code = output_of(&plan->merge, "ptx", INPUT_PTX);
     }
     return PLAN_DONE;
 }
 
 /* The modules are blobs that follow each other in one frame, so they are joined already. */
-static PlanState emit_ir(Plan *plan, const Route *route) {
-    const Artifacts *modules = was_rewritten(route) ? &route->prepare.result->outputs : &plan->ir;
+static PlanState emit_ir(Plan *plan, const BackendAttempt *attempt) {
+    const Artifacts *modules =
+        was_rewritten(attempt) ? &attempt->prepare.result->outputs : &plan->ir;
 
     plan->output = modules->items[0];
     for (size_t i = 1; i < modules->count; i++)
@@ -29,25 +30,26 @@ static PlanState emit_ir(Plan *plan, const Route *route) {
 }
 
 /* PTX for sm_90a runs on no later GPU, so at the same number a plain architecture is better. */
-static const Lane *newest_lane(const Plan *plan) {
-    const Lane *newest = NULL;
+static const Target *newest_target(const Plan *plan) {
+    const Target *newest = NULL;
     unsigned best = 0;
 
-    for (const Lane *lane = plan->lanes; lane < plan->lanes + plan->lane_count; lane++) {
+    for (const Target *target = plan->targets; target < plan->targets + plan->target_count;
+         target++) {
         Arch arch = {0};
 
-        arch_parse(&arch, lane->arch);
+        arch_parse(&arch, target->arch);
         unsigned rank = 4 * arch.number + (arch.suffix == 0 ? 3 : arch.suffix == 'f' ? 2 : 1);
         if (rank > best) {
             best = rank;
-            newest = lane;
+            newest = target;
         }
     }
     return newest;
 }
 
-static void add_image(Plan *plan, Artifacts *images, Artifact image, const Lane *lane) {
-    image.input.arch = lane->arch;
+static void add_image(Plan *plan, Artifacts *images, Artifact image, const Target *target) {
+    image.input.arch = target->arch;
     *array_push(&plan->arena, images) = image;
 }
 
@@ -55,18 +57,19 @@ static PlanState emit_fatbin(Plan *plan) {
     Artifacts images = {0};
     Artifact ptx;
 
-    for (const Lane *lane = plan->lanes; lane < plan->lanes + plan->lane_count; lane++)
-        add_image(plan, &images, lane->cubin, lane);
+    for (const Target *target = plan->targets; target < plan->targets + plan->target_count;
+         target++)
+        add_image(plan, &images, target->cubin, target);
     /* What was linked from several inputs has no one PTX. */
     if (!is_linked(plan)) {
-        AWAIT(emit_code(plan, newest_lane(plan), &ptx));
-        add_image(plan, &images, ptx, newest_lane(plan));
+        AWAIT(emit_code(plan, newest_target(plan), &ptx));
+        add_image(plan, &images, ptx, newest_target(plan));
     }
 
     AWAIT(take_step(plan, &plan->pack,
                     (JobSpec){.step = STEP_PACK, .relocatable = plan->request->relocatable},
                     images));
-    plan->output = output_of(&plan->pack, 0, INPUT_FATBIN);
+    plan->output = output_of(&plan->pack, "fatbin", INPUT_FATBIN);
     return PLAN_DONE;
 }
 
@@ -75,7 +78,7 @@ static PlanState emit_object(Plan *plan) {
 
     AWAIT(emit_fatbin(plan));
     *array_push(&plan->arena, &inputs) = plan->output;
-    *array_push(&plan->arena, &inputs) = plan->lanes[0].cubin;
+    *array_push(&plan->arena, &inputs) = plan->targets[0].cubin;
     array_foreach (module, &plan->ir)
         *array_push(&plan->arena, &inputs) = *module;
     array_foreach (other, &plan->others)
@@ -85,23 +88,23 @@ static PlanState emit_object(Plan *plan) {
     AWAIT(take_step(plan, &plan->embed,
                     (JobSpec){.step = STEP_EMBED, .relocatable = plan->request->relocatable},
                     inputs));
-    plan->output = output_of(&plan->embed, 0, INPUT_OBJECT);
+    plan->output = output_of(&plan->embed, "object", INPUT_OBJECT);
     if (plan->request->header)
-        plan->header = output_of(&plan->embed, 1, INPUT_UNKNOWN);
+        plan->header = output_of(&plan->embed, "header", INPUT_UNKNOWN);
     return PLAN_DONE;
 }
 
 PlanState make_output(Plan *plan) {
-    const Lane *lane = &plan->lanes[0];
+    const Target *target = &plan->targets[0];
 
     switch (plan->request->emit) {
     case EMIT_IR:
-        return emit_ir(plan, lane->route);
+        return emit_ir(plan, target->attempt);
     case EMIT_PTX:
     case EMIT_LTOIR:
-        return emit_code(plan, lane, &plan->output);
+        return emit_code(plan, target, &plan->output);
     case EMIT_CUBIN:
-        plan->output = lane->cubin;
+        plan->output = target->cubin;
         return PLAN_DONE;
     case EMIT_FATBIN:
         return emit_fatbin(plan);

@@ -2,6 +2,9 @@
 
 #include "daemon/util/log.h"
 
+/* Enough for each kind of step at each of many architectures. */
+#define MOST_KEY_SETTINGS 256
+
 static PlanState fail(Plan *plan, Status status, const char *message) {
     plan->reply.status = status;
     plan->reply.message = message;
@@ -9,12 +12,14 @@ static PlanState fail(Plan *plan, Status status, const char *message) {
 }
 
 static const char *missing_tool(Plan *plan, const JobSpec *spec) {
-    Toolkit *toolkit = plan->asker.toolkit;
+    Toolkit *toolkit = plan->requester.toolkit;
+    ToolSet waived = spec->no_libdevice ? TOOL_BIT(TOOL_LIBDEVICE) : 0;
+    ToolSet required = step_table[spec->step].required & ~waived;
 
     for (Tool tool = 0; tool < TOOL_COUNT; tool++) {
         const char *name = tool == TOOL_NVVM ? "libNVVM" : tool_names[tool];
 
-        if (!(tools_needed_by(spec) & TOOL_BIT(tool)) || toolkit_has(toolkit, tool))
+        if (!(required & TOOL_BIT(tool)) || toolkit_has(toolkit, tool))
             continue;
         if (!toolkit->root)
             return arena_printf(&plan->arena,
@@ -27,25 +32,40 @@ static const char *missing_tool(Plan *plan, const JobSpec *spec) {
     return NULL;
 }
 
-void start_step(Plan *plan, Need *need, JobSpec spec, Artifacts inputs) {
+/* The parts of a module have the same settings, so each is kept once. */
+static void note_key(Plan *plan, const Recipe *recipe) {
+    Bytes settings = BYTES(recipe->fields.data, recipe->settings_size);
+
+    plan->tools |= recipe->tools;
+    array_foreach (known, &plan->key_settings)
+        if (bytes_equal(*known, settings))
+            return;
+    if (plan->key_settings.count < MOST_KEY_SETTINGS)
+        *array_push(&plan->arena, &plan->key_settings) =
+            BYTES(arena_copy(&plan->arena, settings), settings.size);
+}
+
+void start_step(Plan *plan, StepRequest *step, JobSpec spec, Artifacts inputs) {
     _cleanup_(recipe_deinit) Recipe recipe = {0};
     const char *missing = missing_tool(plan, &spec);
 
-    *array_push(&plan->arena, &plan->needs) = need;
+    *array_push(&plan->arena, &plan->started) = step;
     if (missing) {
-        _cleanup_(blob_unrefp) Blob *failure = result_seal_failure(
+        _cleanup_(blob_unrefp) Blob *failure = result_encode_failure(
             &(JobResult){.status = STATUS_NO_TOOLKIT, .message = missing}, (Bytes){0});
 
-        *need = (Need){.asker = &plan->asker, .result = result_open(failure, spec.step)};
+        *step = (StepRequest){.requester = &plan->requester,
+                              .step = spec.step,
+                              .result = result_open(failure, spec.step)};
         return;
     }
     /* ONLY() makes a temporary. Longer lists are in the arena already. */
     if (inputs.count == 1)
         inputs.items = memcpy(arena_new(&plan->arena, Artifact, 1), inputs.items, sizeof(Artifact));
-    recipe_init(&recipe, spec, inputs, plan->asker.toolkit);
-    plan->tools |= recipe.tools;
-    plan->step = step_names[spec.step];
-    need_start(need, &plan->asker, &recipe);
+    recipe_init(&recipe, spec, inputs, plan->requester.toolkit);
+    note_key(plan, &recipe);
+    plan->step = step_table[spec.step].name;
+    step_request_start(step, &plan->requester, &recipe);
 }
 
 /* A worker knows best what it lacks. A toolkit that has gained a tool since becomes stale. */
@@ -54,36 +74,45 @@ static void look_for_new_tools(Toolkit *toolkit) {
         toolkit_has(toolkit, tool);
 }
 
-PlanState read_step(Plan *plan, const Need *need) {
-    if (!need->result)
+PlanState read_step(Plan *plan, const StepRequest *step) {
+    if (!step->result)
         return PLAN_PENDING;
 
-    const JobResult *meta = &need->result->meta;
-    *array_push(&plan->arena, &plan->results) = need->result;
+    const JobResult *meta = &step->result->meta;
+    *array_push(&plan->arena, &plan->results) = step->result;
     plan->reply.tool_status = meta->tool_status;
     if (meta->status == STATUS_NO_TOOLKIT)
-        look_for_new_tools(plan->asker.toolkit);
+        look_for_new_tools(plan->requester.toolkit);
     return meta->status == STATUS_OK ? PLAN_DONE : fail(plan, meta->status, meta->message);
 }
 
-PlanState take_step(Plan *plan, Need *need, JobSpec spec, Artifacts inputs) {
-    if (is_new(need))
-        start_step(plan, need, spec, inputs);
-    return read_step(plan, need);
+PlanState take_step(Plan *plan, StepRequest *step, JobSpec spec, Artifacts inputs) {
+    if (is_new(step))
+        start_step(plan, step, spec, inputs);
+    return read_step(plan, step);
 }
 
 /* Its name is the same for all, so that it does not set keys apart. */
-Artifact output_of(const Need *need, size_t index, InputKind kind) {
-    Artifact artifact = need->result->outputs.items[index];
+Artifact as_input(const Artifact *output, InputKind kind) {
+    Artifact artifact = *output;
 
     artifact.input.name = "module";
     artifact.input.kind = kind;
     return artifact;
 }
 
+Artifact output_of(const StepRequest *step, const char *name, InputKind kind) {
+    return as_input(result_output(step->result, name), kind);
+}
+
+PlanState gather(PlanState earlier, PlanState next) {
+    return earlier == PLAN_DONE ? next : earlier;
+}
+
 static void report_kernels(Plan *plan) {
-    for (const Lane *lane = plan->lanes; lane < plan->lanes + plan->lane_count; lane++) {
-        const Result *cubin = lane->whole.result ?: lane->link.result;
+    for (const Target *target = plan->targets; target < plan->targets + plan->target_count;
+         target++) {
+        const Result *cubin = target->whole.result ?: target->link.result;
 
         if (cubin)
             array_foreach (kernel, &cubin->meta.kernels)
@@ -100,9 +129,9 @@ PlanState plan_run(Plan *plan) {
         AWAIT(take_step(plan, &plan->probe,
                         (JobSpec){.step = STEP_PROBE, .device = plan->request->device},
                         (Artifacts){0}));
-        plan->lanes[0].arch = plan->lanes[0].arch ?: plan->probe.result->meta.arch;
+        plan->targets[0].arch = plan->targets[0].arch ?: plan->probe.result->meta.arch;
     }
-    AWAIT(run_lanes(plan));
+    AWAIT(run_targets(plan));
     if (!plan->request->verify)
         AWAIT(make_output(plan));
 
@@ -114,33 +143,33 @@ PlanState plan_run(Plan *plan) {
 }
 
 /* Where a toolkit has libNVVM but no ptxas, the driver can still make a finished cubin. */
-static bool driver_stands_in(const Asker *asker, const CompileRequest *request) {
+static bool driver_stands_in(const Requester *requester, const CompileRequest *request) {
     if (request->emit != EMIT_CUBIN || request->verify || request->relocatable)
         return false;
-    return asker->toolkit->tools[TOOL_NVVM].path && !toolkit_has(asker->toolkit, TOOL_PTXAS) &&
-           asker->daemon->config->driver;
+    return requester->toolkit->tools[TOOL_NVVM].path &&
+           !toolkit_has(requester->toolkit, TOOL_PTXAS) && requester->engine->config->driver;
 }
 
 void plan_init(Plan *plan, const CompileRequest *request, const Artifacts *inputs) {
-    const Asker asker = plan->asker;
+    const Requester requester = plan->requester;
 
-    *plan = (Plan){.asker = asker, .arena = MUST_ARENA, .request = request};
+    *plan = (Plan){.requester = requester, .arena = MUST_ARENA, .request = request};
     array_foreach (artifact, inputs)
         *array_push(&plan->arena, input_is_ir(&artifact->input) ? &plan->ir : &plan->others) =
             *artifact;
 
-    plan->uses_driver = request->jit || driver_stands_in(&asker, request);
-    plan->lane_count = MAX(request->archs.count, 1);
-    plan->lanes = arena_new(&plan->arena, Lane, plan->lane_count);
+    plan->uses_driver = request->jit || driver_stands_in(&requester, request);
+    plan->target_count = MAX(request->archs.count, 1);
+    plan->targets = arena_new(&plan->arena, Target, plan->target_count);
     for (size_t i = 0; i < request->archs.count; i++)
-        plan->lanes[i].arch = request->archs.items[i];
+        plan->targets[i].arch = request->archs.items[i];
 }
 
 void plan_deinit(Plan *plan) {
-    array_foreach (need, &plan->needs)
-        need_deinit(*need);
+    array_foreach (step, &plan->started)
+        step_request_deinit(*step);
     arena_deinit(&plan->arena);
-    *plan = (Plan){.asker = plan->asker};
+    *plan = (Plan){.requester = plan->requester};
 }
 
 /* Several parts or architectures often warn of the same thing. */
@@ -155,9 +184,9 @@ uint64_t plan_report(Plan *plan, Buffer *log) {
     uint64_t worker_usec = 0;
 
     plan->reply.cache = CACHE_HIT;
-    array_foreach (need, &plan->needs)
-        if ((*need)->result)
-            plan->reply.cache = MIN(plan->reply.cache, (*need)->use);
+    array_foreach (step, &plan->started)
+        if ((*step)->result)
+            plan->reply.cache = MIN(plan->reply.cache, (*step)->use);
 
     array_foreach (result, &plan->results) {
         Bytes text = (*result)->log.input.data;
@@ -173,9 +202,9 @@ uint64_t plan_report(Plan *plan, Buffer *log) {
 }
 
 Progress plan_progress(const Plan *plan) {
-    Progress progress = {.step = plan->step, .total = plan->needs.count};
+    Progress progress = {.step = plan->step, .total = plan->started.count};
 
-    array_foreach (need, &plan->needs)
-        progress.done += (*need)->result != NULL;
+    array_foreach (step, &plan->started)
+        progress.done += (*step)->result != NULL;
     return progress;
 }

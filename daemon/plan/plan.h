@@ -12,18 +12,19 @@
 typedef enum PlanState { PLAN_DONE, PLAN_FAILED, PLAN_PENDING } PlanState;
 
 typedef struct Plan {
-    Asker asker;
+    Requester requester;
     Arena arena;
     const CompileRequest *request;
     Artifacts ir, others; /* the request's inputs */
     bool uses_driver;
 
-    struct Lane *lanes; /* one for each architecture */
-    size_t lane_count;
-    Need probe, merge, pack, embed;
-    ARRAY(Need *) needs; /* all that were started */
+    struct Target *targets; /* one for each architecture */
+    size_t target_count;
+    StepRequest probe, merge, pack, embed;
+    ARRAY(StepRequest *) started;
     ToolSet tools;
-    const char *step; /* the last that was started */
+    BytesList key_settings; /* the fields of those steps' keys, up to their inputs */
+    const char *step;       /* the last that was started */
 
     /* What the last run read, in order, and what it came to. */
     ARRAY(const Result *) results;
@@ -31,7 +32,7 @@ typedef struct Plan {
     Artifact output, header;
 } Plan;
 
-/* The asker must be filled in. The plan borrows the request and the inputs. */
+/* The requester must be filled in. The plan borrows the request and the inputs. */
 void plan_init(Plan *plan, const CompileRequest *request, const Artifacts *inputs);
 void plan_deinit(Plan *plan);
 

@@ -12,45 +12,51 @@
             return awaited;                                                                        \
     } while (0)
 
-typedef struct Part {
-    Need codegen, assemble;
-} Part;
+typedef struct ModulePart {
+    StepRequest codegen, assemble;
+} ModulePart;
 
 /* One try at the request's IR, with one back end or none chosen. */
-typedef struct Route {
-    Need prepare;
-    Part *parts;
+typedef struct BackendAttempt {
+    StepRequest prepare;
+    ModulePart *parts;
     size_t part_count;
     const Result *failure; /* of its codegen, if the other back end may do better */
-} Route;
+} BackendAttempt;
 
 /* The work for one architecture. */
-typedef struct Lane {
+typedef struct Target {
     const char *arch; /* NULL until an input tells */
-    Route first, second, *route;
-    Need link;         /* or whatever else makes the cubin */
-    Need merge, whole; /* for parts whose cubins cannot be joined */
+    BackendAttempt first, second, *attempt;
+    Artifacts inputs;         /* of the link */
+    StepRequest *assemblies;  /* for those that are PTX, where nvlink links */
+    StepRequest link;         /* or whatever else makes the cubin */
+    StepRequest merge, whole; /* for parts whose cubins cannot be joined */
     Artifact cubin;
-} Lane;
+} Target;
 
 #define ONLY(artifact) ((Artifacts){.items = (Artifact[]){artifact}, .count = 1})
 
-static inline bool is_new(const Need *need) {
-    return !need->asker;
+static inline bool is_new(const StepRequest *step) {
+    return !step->requester;
 }
 
-void start_step(Plan *plan, Need *need, JobSpec spec, Artifacts inputs);
+void start_step(Plan *plan, StepRequest *step, JobSpec spec, Artifacts inputs);
 /* Notes the result, if there is one yet, as the next that the answer is made of. */
-PlanState read_step(Plan *plan, const Need *need);
+PlanState read_step(Plan *plan, const StepRequest *step);
 /* Starts the step if it is new, and reads it. */
-PlanState take_step(Plan *plan, Need *need, JobSpec spec, Artifacts inputs);
-Artifact output_of(const Need *need, size_t index, InputKind kind);
+PlanState take_step(Plan *plan, StepRequest *step, JobSpec spec, Artifacts inputs);
+Artifact as_input(const Artifact *output, InputKind kind);
+/* By its name in the table of steps. */
+Artifact output_of(const StepRequest *step, const char *name, InputKind kind);
+/* For work that runs side by side: a failure counts only once all before it has ended. */
+PlanState gather(PlanState earlier, PlanState next);
 
-/* Whether the inputs are more than one module of code, and so need a device link. */
+/* Whether the inputs are more than one module of code, and so step a device link. */
 bool is_linked(const Plan *plan);
-bool was_rewritten(const Route *route);
+bool was_rewritten(const BackendAttempt *attempt);
 /* The parts' cubins for that kind, and else their code. */
-Artifacts outputs_of_parts(Plan *plan, const Route *route, InputKind kind);
+Artifacts outputs_of_parts(Plan *plan, const BackendAttempt *attempt, InputKind kind);
 
-PlanState run_lanes(Plan *plan);
+PlanState run_targets(Plan *plan);
 PlanState make_output(Plan *plan);

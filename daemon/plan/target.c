@@ -3,8 +3,8 @@
 #include <elf.h>
 
 #include "daemon/plan/private.h"
-#include "daemon/request/tool_options.h"
 #include "protocol/arch.h"
+#include "protocol/tool_options.h"
 
 /* What kind of request it is. */
 
@@ -46,22 +46,30 @@ static bool is_split(const Plan *plan) {
 
     if (!request->split || request->verify || is_relocatable(plan) || plan->uses_driver)
         return false;
-    if (wants_machine_code(plan) && !plan->asker.toolkit->tools[TOOL_NVLINK].path)
+    if (wants_machine_code(plan) && !plan->requester.toolkit->tools[TOOL_NVLINK].path)
         return false;
     return options_suit_parts(request);
 }
 
-static bool has_parts(const Lane *lane) {
-    return lane->route && lane->route->part_count > 1;
+/* nvJitLink and the driver take PTX, but nvlink only what has been assembled. */
+static bool links_with_nvlink(const Plan *plan) {
+    const WatchedFile *tools = plan->requester.toolkit->tools;
+
+    return !plan->uses_driver && !has_input(plan, INPUT_LTOIR) &&
+           (tools[TOOL_NVLINK].path || !tools[TOOL_NVJITLINK].path);
+}
+
+static bool has_parts(const Target *target) {
+    return target->attempt && target->attempt->part_count > 1;
 }
 
 /* From IR to PTX, and on to cubins where each part is assembled by itself. */
 
-static PlanState prepare(Plan *plan, Lane *lane, Route *route, Backend backend) {
+static PlanState prepare(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
     const CompileRequest *request = plan->request;
     JobSpec spec = {
         .step = STEP_PREPARE,
-        .arch = lane->arch,
+        .arch = target->arch,
         .backend = backend,
         .atomics = request->atomics,
         .nvvm_options = request->nvvm_options,
@@ -72,33 +80,33 @@ static PlanState prepare(Plan *plan, Lane *lane, Route *route, Backend backend) 
         .lto = wants_ltoir(plan),
     };
 
-    AWAIT(take_step(plan, &route->prepare, spec, plan->ir));
+    AWAIT(take_step(plan, &attempt->prepare, spec, plan->ir));
 
-    const JobResult *prepared = &route->prepare.result->meta;
-    lane->arch = lane->arch ?: arena_strdup(&plan->arena, prepared->arch);
+    const JobResult *prepared = &attempt->prepare.result->meta;
+    target->arch = target->arch ?: arena_strdup(&plan->arena, prepared->arch);
     plan->reply.relaxed_atomics |= prepared->relaxed_atomics;
     if (prepared->backend == BACKEND_LLVM && !plan->reply.backend_reason)
         plan->reply.backend_reason = prepared->backend_reason;
     return PLAN_DONE;
 }
 
-static Backend backend_of(const Route *route) {
-    return route->prepare.result ? route->prepare.result->meta.backend : BACKEND_NVVM;
+static Backend backend_of(const BackendAttempt *attempt) {
+    return attempt->prepare.result ? attempt->prepare.result->meta.backend : BACKEND_NVVM;
 }
 
-bool was_rewritten(const Route *route) {
-    return route->prepare.result && route->prepare.result->outputs.count > 0;
+bool was_rewritten(const BackendAttempt *attempt) {
+    return attempt->prepare.result && attempt->prepare.result->outputs.count > 0;
 }
 
-static void start_codegen(Plan *plan, const Lane *lane, Route *route, size_t index) {
+static void start_codegen(Plan *plan, const Target *target, BackendAttempt *attempt, size_t index) {
     const CompileRequest *request = plan->request;
-    const Result *prepared = route->prepare.result;
+    const Result *prepared = attempt->prepare.result;
     bool spares_libdevice =
         prepared && prepared->meta.backend == BACKEND_NVVM && !prepared->meta.libdevice;
     JobSpec spec = {
         .step = request->verify ? STEP_VERIFY : STEP_CODEGEN,
-        .arch = lane->arch,
-        .backend = backend_of(route),
+        .arch = target->arch,
+        .backend = backend_of(attempt),
         .nvvm_options = request->nvvm_options,
         .raw = request->raw,
         .no_libdevice = request->no_libdevice || spares_libdevice,
@@ -106,8 +114,9 @@ static void start_codegen(Plan *plan, const Lane *lane, Route *route, size_t ind
         .lto = wants_ltoir(plan),
     };
 
-    start_step(plan, &route->parts[index].codegen, spec,
-               was_rewritten(route) ? ONLY(output_of(&route->prepare, index, INPUT_IR)) : plan->ir);
+    start_step(plan, &attempt->parts[index].codegen, spec,
+               was_rewritten(attempt) ? ONLY(as_input(&prepared->outputs.items[index], INPUT_IR))
+                                      : plan->ir);
 }
 
 static const char *arch_of(Plan *plan, const Artifact *ptx) {
@@ -117,71 +126,72 @@ static const char *arch_of(Plan *plan, const Artifact *ptx) {
     return arch_of_ptx(&arch, start) < 0 ? ARCH_DEFAULT : arena_strdup(&plan->arena, arch.name);
 }
 
-static JobSpec assembly_of(const Plan *plan, const Lane *lane) {
+static JobSpec assembly_of(const Plan *plan, const Target *target) {
     return (JobSpec){
         .step = STEP_ASSEMBLE,
-        .arch = lane->arch,
+        .arch = target->arch,
         .ptxas_options = plan->request->ptxas_options,
         .relocatable = plan->request->relocatable,
     };
 }
 
-static PlanState compile_part(Plan *plan, Lane *lane, Route *route, size_t index) {
-    Part *part = &route->parts[index];
+static PlanState compile_part(Plan *plan, Target *target, BackendAttempt *attempt, size_t index) {
+    ModulePart *part = &attempt->parts[index];
 
     if (is_new(&part->codegen))
-        start_codegen(plan, lane, route, index);
+        start_codegen(plan, target, attempt, index);
     AWAIT(read_step(plan, &part->codegen));
-    if (route->part_count == 1 || !wants_machine_code(plan))
+    if (attempt->part_count == 1 || !wants_machine_code(plan))
         return PLAN_DONE;
 
-    JobSpec spec = assembly_of(plan, lane);
+    JobSpec spec = assembly_of(plan, target);
     spec.split = true;
-    return take_step(plan, &part->assemble, spec, ONLY(output_of(&part->codegen, 0, INPUT_PTX)));
+    return take_step(plan, &part->assemble, spec,
+                     ONLY(output_of(&part->codegen, "code", INPUT_PTX)));
 }
 
-static PlanState compile_parts(Plan *plan, Lane *lane, Route *route) {
-    bool is_pending = false;
+static PlanState compile_parts(Plan *plan, Target *target, BackendAttempt *attempt) {
+    PlanState all = PLAN_DONE;
 
-    for (size_t i = 0; i < route->part_count; i++) {
-        PlanState state = compile_part(plan, lane, route, i);
-        const Result *code = route->parts[i].codegen.result;
+    for (size_t i = 0; i < attempt->part_count; i++) {
+        PlanState state = compile_part(plan, target, attempt, i);
+        const Result *code = attempt->parts[i].codegen.result;
 
-        if (state == PLAN_FAILED && !is_pending && code->meta.other_backend_may_work)
-            route->failure = code;
+        all = gather(all, state);
+        if (all == PLAN_FAILED && code->meta.other_backend_may_work)
+            attempt->failure = code;
         if (state == PLAN_FAILED)
-            return is_pending ? PLAN_PENDING : PLAN_FAILED;
-        is_pending |= state == PLAN_PENDING;
+            break;
     }
-    return is_pending ? PLAN_PENDING : PLAN_DONE;
+    return all;
 }
 
-static PlanState follow_route(Plan *plan, Lane *lane, Route *route, Backend backend) {
-    lane->route = route;
+static PlanState try_backend(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
+    target->attempt = attempt;
     if (!plan->request->raw)
-        AWAIT(prepare(plan, lane, route, backend));
+        AWAIT(prepare(plan, target, attempt, backend));
 
-    if (!route->parts) {
-        route->part_count = was_rewritten(route) ? route->prepare.result->outputs.count : 1;
-        route->parts = arena_new(&plan->arena, Part, route->part_count);
+    if (!attempt->parts) {
+        attempt->part_count = was_rewritten(attempt) ? attempt->prepare.result->outputs.count : 1;
+        attempt->parts = arena_new(&plan->arena, ModulePart, attempt->part_count);
     }
-    plan->reply.backend = MAX(plan->reply.backend, backend_of(route));
-    plan->reply.parts = MAX(plan->reply.parts, plan->request->split ? route->part_count : 0);
+    plan->reply.backend = MAX(plan->reply.backend, backend_of(attempt));
+    plan->reply.parts = MAX(plan->reply.parts, plan->request->split ? attempt->part_count : 0);
     if (plan->request->emit == EMIT_IR && !plan->request->verify)
         return PLAN_DONE;
-    return compile_parts(plan, lane, route);
+    return compile_parts(plan, target, attempt);
 }
 
-static PlanState compile_ir(Plan *plan, Lane *lane) {
+static PlanState compile_ir(Plan *plan, Target *target) {
     const CompileRequest *request = plan->request;
     bool only_nvvm = request->raw || request->verify || wants_ltoir(plan);
     Backend backend = only_nvvm ? BACKEND_NVVM : request->backend;
     size_t read_before = plan->results.count;
 
-    PlanState state = follow_route(plan, lane, &lane->first, backend);
-    const Result *failure = lane->first.failure;
+    PlanState state = try_backend(plan, target, &target->first, backend);
+    const Result *failure = target->first.failure;
     if (state != PLAN_FAILED || !failure || backend != BACKEND_AUTO ||
-        backend_of(&lane->first) != BACKEND_NVVM)
+        backend_of(&target->first) != BACKEND_NVVM)
         return state;
 
     /* libNVVM's failure is now only the reason, and its log no part of the answer. */
@@ -190,41 +200,44 @@ static PlanState compile_ir(Plan *plan, Lane *lane) {
         plan->reply.backend_reason = failure->meta.status == STATUS_CRASHED
                                          ? "libNVVM crashes on this IR"
                                          : failure->meta.message;
-    return follow_route(plan, lane, &lane->second, BACKEND_LLVM);
+    return try_backend(plan, target, &target->second, BACKEND_LLVM);
 }
 
 /* From there to one cubin. */
 
-Artifacts outputs_of_parts(Plan *plan, const Route *route, InputKind kind) {
+Artifacts outputs_of_parts(Plan *plan, const BackendAttempt *attempt, InputKind kind) {
     Artifacts outputs = {0};
 
-    for (const Part *part = route->parts; part < route->parts + route->part_count; part++)
-        *array_push(&plan->arena, &outputs) =
-            output_of(kind == INPUT_CUBIN ? &part->assemble : &part->codegen, 0, kind);
+    for (const ModulePart *part = attempt->parts; part < attempt->parts + attempt->part_count;
+         part++)
+        *array_push(&plan->arena, &outputs) = kind == INPUT_CUBIN
+                                                  ? output_of(&part->assemble, "cubin", kind)
+                                                  : output_of(&part->codegen, "code", kind);
     return outputs;
 }
 
-static Artifacts inputs_to_link(Plan *plan, const Lane *lane) {
+static Artifacts inputs_to_link(Plan *plan, const Target *target) {
     Artifacts inputs = {0};
 
-    if (has_parts(lane))
-        return outputs_of_parts(plan, lane->route, INPUT_CUBIN);
-    if (lane->route)
-        inputs = outputs_of_parts(plan, lane->route, wants_ltoir(plan) ? INPUT_LTOIR : INPUT_PTX);
+    if (has_parts(target))
+        return outputs_of_parts(plan, target->attempt, INPUT_CUBIN);
+    if (target->attempt)
+        inputs =
+            outputs_of_parts(plan, target->attempt, wants_ltoir(plan) ? INPUT_LTOIR : INPUT_PTX);
     array_foreach (other, &plan->others)
         *array_push(&plan->arena, &inputs) = *other;
     return inputs;
 }
 
-static JobSpec link_of(const Plan *plan, const Lane *lane) {
-    JobSpec spec = assembly_of(plan, lane);
+static JobSpec link_of(const Plan *plan, const Target *target) {
+    JobSpec spec = assembly_of(plan, target);
 
     spec.step = plan->uses_driver ? STEP_JIT : STEP_LINK;
-    spec.split = has_parts(lane);
+    spec.split = has_parts(target);
     if (plan->uses_driver) {
         spec.device = plan->request->device;
         spec.driver = plan->probe.result->meta.driver;
-    } else if (!spec.split) {
+    } else if (!links_with_nvlink(plan)) {
         spec.nvvm_options = plan->request->nvvm_options;
     }
     return spec;
@@ -232,7 +245,7 @@ static JobSpec link_of(const Plan *plan, const Lane *lane) {
 
 /* Whether the one input is a finished cubin, which has only to be packed. */
 static bool needs_only_packing(const Plan *plan) {
-    if (plan->ir.count > 0 || plan->others.count > 1 || plan->lane_count > 1)
+    if (plan->ir.count > 0 || plan->others.count > 1 || plan->target_count > 1)
         return false;
     if (plan->request->emit == EMIT_CUBIN || plan->request->relocatable)
         return false;
@@ -243,59 +256,96 @@ static bool needs_only_packing(const Plan *plan) {
     return input->kind == INPUT_CUBIN && reader_u16(&header) == ET_EXEC;
 }
 
-static void start_cubin(Plan *plan, Lane *lane) {
-    Artifacts inputs = inputs_to_link(plan, lane);
-    /* The drop-in ptxas, whose options say everything. */
-    bool is_verbatim = plan->request->raw && !lane->route && !lane->arch && !is_linked(plan) &&
-                       plan->request->emit == EMIT_CUBIN;
+static PlanState assemble_for_link(Plan *plan, Target *target, StepRequest *step, Artifact *input) {
+    const char *name = input->input.name;
+    JobSpec spec = assembly_of(plan, target);
 
-    array_foreach (input, &inputs)
-        if (!lane->arch && !is_verbatim && input->input.kind == INPUT_PTX)
-            lane->arch = arch_of(plan, input);
-
-    bool needs_linker = plan->uses_driver || has_parts(lane) || is_linked(plan);
-    JobSpec spec = needs_linker ? link_of(plan, lane) : assembly_of(plan, lane);
-    spec.raw = is_verbatim && !plan->uses_driver;
-    start_step(plan, &lane->link, spec, inputs);
-}
-
-static PlanState assemble_whole(Plan *plan, Lane *lane) {
-    AWAIT(take_step(plan, &lane->merge, (JobSpec){.step = STEP_MERGE},
-                    outputs_of_parts(plan, lane->route, INPUT_PTX)));
-    AWAIT(take_step(plan, &lane->whole, assembly_of(plan, lane),
-                    ONLY(output_of(&lane->merge, 0, INPUT_PTX))));
-    lane->cubin = output_of(&lane->whole, 0, INPUT_CUBIN);
+    spec.relocatable = true;
+    AWAIT(take_step(plan, step, spec, ONLY(*input)));
+    *input = output_of(step, "cubin", INPUT_CUBIN);
+    input->input.name = name;
     return PLAN_DONE;
 }
 
-static PlanState run_lane(Plan *plan, Lane *lane) {
+/* Replaces each PTX input by its relocatable cubin. */
+static PlanState assemble_all_for_link(Plan *plan, Target *target) {
+    Artifacts inputs = target->inputs;
+    PlanState all = PLAN_DONE, state = PLAN_DONE;
+
+    if (!target->assemblies)
+        target->assemblies = arena_new(&plan->arena, StepRequest, inputs.count);
+    for (size_t i = 0; i < inputs.count && state != PLAN_FAILED; i++)
+        if (inputs.items[i].input.kind == INPUT_PTX || !is_new(&target->assemblies[i])) {
+            state = assemble_for_link(plan, target, &target->assemblies[i], &inputs.items[i]);
+            all = gather(all, state);
+        }
+    return all;
+}
+
+static PlanState make_cubin(Plan *plan, Target *target) {
+    /* The drop-in ptxas, whose options say everything. */
+    bool is_verbatim = plan->request->raw && !target->attempt && !target->arch &&
+                       !is_linked(plan) && plan->request->emit == EMIT_CUBIN;
+
+    if (target->inputs.count == 0)
+        target->inputs = inputs_to_link(plan, target);
+    array_foreach (input, &target->inputs)
+        if (!target->arch && !is_verbatim && input->input.kind == INPUT_PTX)
+            target->arch = arch_of(plan, input);
+    if (is_linked(plan) && links_with_nvlink(plan))
+        AWAIT(assemble_all_for_link(plan, target));
+
+    bool needs_linker = plan->uses_driver || has_parts(target) || is_linked(plan);
+    JobSpec spec = needs_linker ? link_of(plan, target) : assembly_of(plan, target);
+    spec.raw = is_verbatim && !plan->uses_driver;
+    return take_step(plan, &target->link, spec, target->inputs);
+}
+
+static bool is_unjoinable(const StepRequest *step) {
+    return step->result && step->result->meta.unjoinable;
+}
+
+static bool has_unjoinable_part(const Target *target) {
+    for (size_t i = 0; has_parts(target) && i < target->attempt->part_count; i++)
+        if (is_unjoinable(&target->attempt->parts[i].assemble))
+            return true;
+    return false;
+}
+
+static PlanState assemble_whole(Plan *plan, Target *target) {
+    AWAIT(take_step(plan, &target->merge, (JobSpec){.step = STEP_MERGE},
+                    outputs_of_parts(plan, target->attempt, INPUT_PTX)));
+    AWAIT(take_step(plan, &target->whole, assembly_of(plan, target),
+                    ONLY(output_of(&target->merge, "ptx", INPUT_PTX))));
+    target->cubin = output_of(&target->whole, "cubin", INPUT_CUBIN);
+    return PLAN_DONE;
+}
+
+static PlanState run_target(Plan *plan, Target *target) {
     if (plan->ir.count > 0)
-        AWAIT(compile_ir(plan, lane));
+        AWAIT(compile_ir(plan, target));
     if (!wants_machine_code(plan))
         return PLAN_DONE;
 
     if (needs_only_packing(plan)) {
-        lane->cubin = plan->others.items[0];
+        target->cubin = plan->others.items[0];
         return PLAN_DONE;
     }
-    if (is_new(&lane->link))
-        start_cubin(plan, lane);
-    AWAIT(read_step(plan, &lane->link));
-    lane->cubin = output_of(&lane->link, 0, INPUT_CUBIN);
-    if (has_parts(lane) && lane->cubin.input.data.size == 0)
-        return assemble_whole(plan, lane);
+    if (has_unjoinable_part(target))
+        return assemble_whole(plan, target);
+    AWAIT(make_cubin(plan, target));
+    if (is_unjoinable(&target->link))
+        return assemble_whole(plan, target);
+    target->cubin = output_of(&target->link, "cubin", INPUT_CUBIN);
     return PLAN_DONE;
 }
 
-PlanState run_lanes(Plan *plan) {
-    bool is_pending = false;
+PlanState run_targets(Plan *plan) {
+    PlanState all = PLAN_DONE, state = PLAN_DONE;
 
-    for (Lane *lane = plan->lanes; lane < plan->lanes + plan->lane_count; lane++) {
-        PlanState state = run_lane(plan, lane);
-
-        if (state == PLAN_FAILED)
-            return is_pending ? PLAN_PENDING : PLAN_FAILED;
-        is_pending |= state == PLAN_PENDING;
+    for (size_t i = 0; i < plan->target_count && state != PLAN_FAILED; i++) {
+        state = run_target(plan, &plan->targets[i]);
+        all = gather(all, state);
     }
-    return is_pending ? PLAN_PENDING : PLAN_DONE;
+    return all;
 }

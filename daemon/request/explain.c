@@ -4,77 +4,126 @@
 
 /* Enough to tell two digests apart by eye. */
 #define SHOWN_DIGEST_SIZE 8
+/* A module may have thousands of parts. */
+#define MOST_STEPS_SHOWN 1024
 
-_printf_(3, 4) static void add_part(Buffer *parts, const char *name, const char *format, ...) {
-    va_list arguments;
+/* One of the request's inputs, among the recipes' fields: its digest, then its label. */
+#define KEY_REQUEST_INPUT 'r'
 
-    buffer_add(parts, BYTES(name, strlen(name) + 1));
-    va_start(arguments, format);
-    buffer_vprintf(parts, format, arguments);
-    va_end(arguments);
-    buffer_add(parts, BYTES("", 1));
-}
+void explain_describe(Buffer *parts, const Plan *plan, const Artifacts *inputs) {
+    _cleanup_(buffer_deinit) Buffer field = {0};
 
-static void add_digest(Buffer *parts, const char *name, const Digest *digest, const char *label) {
-    char hex[2 * SHOWN_DIGEST_SIZE + 1];
-
-    bytes_to_hex(BYTES(digest->bytes, SHOWN_DIGEST_SIZE), hex);
-    add_part(parts, name, "%s%s%s", hex, *label ? " " : "", label);
-}
-
-/* Through the schema, so that an option which is added later is explained without more ado. */
-static void add_options(Buffer *parts, const CompileRequest *request) {
-    static const char *const not_hashed[] = {
-        "inputs", "toolkit", "tools",    "priority", "name", "tag",
-        "report", "explain", "progress", "header",   NULL,
-    };
-    CompileRequest options = *request;
-    const cJSON *option;
-
-    options.inputs.count = 0;
-    _cleanup_(cJSON_Deletep) cJSON *json = must(schema_to_json(&compile_request_schema, &options));
-    add_part(parts, "emit", "%s", emit_names[request->emit]);
-    cJSON_ArrayForEach (option, json) {
-        _cleanup_(buffer_deinit) Buffer value = {0};
-
-        if (name_index(not_hashed, option->string) < 0 && !streq(option->string, "emit") &&
-            json_print(option, &value) >= 0)
-            add_part(parts, option->string, "%s", buffer_string(&value));
+    array_foreach (input, inputs) {
+        buffer_truncate(&field, 0);
+        buffer_add(&field, digest_bytes(&input->digest));
+        buffer_printf(&field, "%s%s", input->input.name, input->input.lazy ? " (lazy)" : "");
+        key_add_field(parts, KEY_REQUEST_INPUT, buffer_bytes(&field));
     }
-}
-
-void explain_describe(Buffer *parts, const CompileRequest *request, const Artifacts *inputs,
-                      const Toolkit *toolkit, ToolSet tools) {
-    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
-
-    array_foreach (input, inputs)
-        add_digest(
-            parts, arena_printf(&arena, "input %td", input - inputs->items + 1), &input->digest,
-            arena_printf(&arena, "%s%s", input->input.name, input->input.lazy ? " (lazy)" : ""));
-    add_options(parts, request);
-    for (Tool tool = 0; tool < TOOL_COUNT; tool++)
-        if ((tools & TOOL_BIT(tool)) && toolkit->tools[tool].path)
-            add_digest(parts, tool_names[tool], &toolkit->tools[tool].file.digest, "");
-    add_digest(parts, "worker", &toolkit->tools[TOOL_WORKER].file.digest, "");
-    if (parts->failed)
+    /* It is in no key, but it decides which steps there are. */
+    key_add_field(parts, KEY_NAME, bytes_of_string("emit"));
+    key_add_field(parts, KEY_TEXT, bytes_of_string(emit_names[plan->request->emit]));
+    array_foreach (settings, &plan->key_settings)
+        buffer_add(parts, *settings);
+    if (parts->failed || field.failed)
         out_of_memory();
 }
 
-static const char *next_string(Reader *reader, Arena *arena) {
-    const char *text = (const char *)reader->rest.data;
+static const char *show_digest(Bytes digest, Arena *arena) {
+    char hex[2 * SHOWN_DIGEST_SIZE + 1];
 
-    return arena_copy(arena, reader_bytes(reader, strlen(text) + 1));
+    bytes_to_hex(BYTES(digest.data, SHOWN_DIGEST_SIZE), hex);
+    return arena_strdup(arena, hex);
 }
 
-static KeyParts parse_parts(Bytes bytes, Arena *arena) {
-    KeyParts parts = {0};
+void explain_add_steps(KeyParts *parts, const Plan *plan, Arena *arena) {
+    for (size_t i = 0; i < MIN(plan->started.count, MOST_STEPS_SHOWN); i++) {
+        const StepRequest *step = plan->started.items[i];
 
-    for (Reader reader = {.rest = bytes}; reader.rest.size > 0;) {
-        KeyPart *part = array_push(arena, &parts);
-
-        part->part = next_string(&reader, arena);
-        part->value = next_string(&reader, arena);
+        *array_push(arena, parts) = (KeyPart){
+            .part = arena_printf(arena, "step %zu", i + 1),
+            .value = arena_printf(arena, "%s %s: %s", show_digest(digest_bytes(&step->key), arena),
+                                  step_table[step->step].name,
+                                  step->result ? cache_use_names[step->use] : "cancelled"),
+        };
     }
+}
+
+/* What the steps' keys have under one name. */
+typedef struct KeySetting {
+    const char *name;
+    Strings values;
+} KeySetting;
+
+typedef ARRAY(KeySetting) KeySettings;
+
+static void add_setting(KeySettings *settings, const char *name, const char *value, Arena *arena) {
+    KeySetting *found = NULL;
+
+    array_foreach (setting, settings)
+        found = streq(setting->name, name) ? setting : found;
+    if (!found) {
+        found = array_push(arena, settings);
+        found->name = arena_strdup(arena, name);
+    }
+    if (!strings_contain(&found->values, value))
+        *array_push(arena, &found->values) = arena_strdup(arena, value);
+}
+
+static void add_spec(KeySettings *settings, Bytes spec, Arena *arena) {
+    _cleanup_(cJSON_Deletep) cJSON *json = must(json_parse_object(spec));
+    const cJSON *option;
+
+    cJSON_ArrayForEach (option, json) {
+        _cleanup_(buffer_deinit) Buffer value = {0};
+        /* The request's name for it. */
+        const char *name = streq(option->string, "arch") ? "archs" : option->string;
+
+        if (!streq(name, "step") && !streq(name, "inputs") && json_print(option, &value) >= 0)
+            add_setting(settings, name, buffer_string(&value), arena);
+    }
+}
+
+static KeyPart part_of_setting(const KeySetting *setting, Arena *arena) {
+    bool is_list = streq(setting->name, "archs");
+    const char *text = setting->values.items[0];
+
+    for (size_t i = 1; i < setting->values.count; i++)
+        text = arena_printf(arena, "%s,%s", text, setting->values.items[i]);
+    return (KeyPart){setting->name, is_list ? arena_printf(arena, "[%s]", text) : text};
+}
+
+static KeyPart part_of_input(Bytes field, size_t number, Arena *arena) {
+    Bytes label = BYTES(field.data + DIGEST_SIZE, field.size - DIGEST_SIZE);
+
+    return (KeyPart){
+        arena_printf(arena, "input %zu", number),
+        arena_printf(arena, "%s %s", show_digest(field, arena), arena_copy(arena, label)),
+    };
+}
+
+static KeyParts parse_parts(Bytes fields, Arena *arena) {
+    KeySettings settings = {0};
+    KeyParts parts = {0};
+    const char *name = "";
+
+    for (Reader reader = {.rest = fields}; reader.rest.size > 0;) {
+        uint8_t tag = reader_u8(&reader);
+        Bytes value = reader_bytes(&reader, reader_u64(&reader));
+        size_t next_input = parts.count + 1;
+
+        if (tag == KEY_REQUEST_INPUT)
+            *array_push(arena, &parts) = part_of_input(value, next_input, arena);
+        else if (tag == KEY_NAME)
+            name = arena_copy(arena, value);
+        else if (tag == KEY_SPEC)
+            add_spec(&settings, value, arena);
+        else
+            add_setting(&settings, name,
+                        tag == KEY_DIGEST ? show_digest(value, arena) : arena_copy(arena, value),
+                        arena);
+    }
+    array_foreach (setting, &settings)
+        *array_push(arena, &parts) = part_of_setting(setting, arena);
     return parts;
 }
 
@@ -86,10 +135,10 @@ static KeyPart *find_part(const KeyParts *parts, const char *name, size_t start)
     return NULL;
 }
 
-KeyParts explain_compare(Daemon *daemon, const User *user, const char *name, Bytes parts,
+KeyParts explain_compare(Server *server, const User *user, const char *name, Bytes parts,
                          Arena *arena) {
     _cleanup_(blob_unrefp) Blob *last =
-        memory_tier_get(daemon->history, user->own_domain, bytes_of_string(name));
+        memory_tier_get(server->history, user->own_domain, bytes_of_string(name));
     KeyParts now = parse_parts(parts, arena);
 
     if (!last)
@@ -109,14 +158,14 @@ KeyParts explain_compare(Daemon *daemon, const User *user, const char *name, Byt
     return now;
 }
 
-void explain_remember(Daemon *daemon, const User *user, const char *name, Bytes parts) {
+void explain_remember(Server *server, const User *user, const char *name, Bytes parts) {
     _cleanup_(blob_unrefp) Blob *last =
-        memory_tier_get(daemon->history, user->own_domain, bytes_of_string(name));
+        memory_tier_get(server->history, user->own_domain, bytes_of_string(name));
 
     if (last && bytes_equal(blob_bytes(last), parts))
         return;
 
     _cleanup_(blob_unrefp) Blob *copy = blob_copy(parts);
     if (copy)
-        memory_tier_put(daemon->history, user->own_domain, user->uid, bytes_of_string(name), copy);
+        memory_tier_put(server->history, user->own_domain, user->uid, bytes_of_string(name), copy);
 }

@@ -2,12 +2,13 @@
 
 /* What was hashed for a request, and how that differs from the user's last one of the same name. */
 
-#include "daemon/daemon.h"
-#include "daemon/server/user.h"
+#include "daemon/plan/plan.h"
+#include "daemon/server/server.h"
 
-/* Appends each part's name and value, as strings that end in NUL. */
-void explain_describe(Buffer *parts, const CompileRequest *request, const Artifacts *inputs,
-                      const Toolkit *toolkit, ToolSet tools);
-KeyParts explain_compare(Daemon *daemon, const User *user, const char *name, Bytes parts,
+/* Appends the fields that went into the keys of the plan's steps, as engine/recipe.h has them. */
+void explain_describe(Buffer *parts, const Plan *plan, const Artifacts *inputs);
+/* Adds each step's own key, and whether it hit. */
+void explain_add_steps(KeyParts *parts, const Plan *plan, Arena *arena);
+KeyParts explain_compare(Server *server, const User *user, const char *name, Bytes parts,
                          Arena *arena);
-void explain_remember(Daemon *daemon, const User *user, const char *name, Bytes parts);
+void explain_remember(Server *server, const User *user, const char *name, Bytes parts);

@@ -6,23 +6,23 @@
 /* The loop hashes and compares a request: a third of a millisecond at this size. */
 #define LARGEST_REQUEST (4 * MIB)
 #define LARGEST_OUTPUT (16 * MIB)
-/* A memo's hits go past the steps' entries, which would look unused. So they are walked anew. */
+/* These hits go past the steps' entries, which would look unused. So they are walked anew. */
 #define LIFETIME_MS (5 * 60 * UINT64_C(1000))
 
-/* memo := MemoHead name NUL parts reply-frame */
-typedef struct MemoHead {
-    MemoFacts facts;
+/* cached := ReplyHead name NUL parts reply-frame */
+typedef struct ReplyHead {
+    ReplyFacts facts;
     uint64_t expires_ms;
     size_t name_size, parts_size;
-} MemoHead;
+} ReplyHead;
 
-static bool is_still_true(const MemoHead *head, Connection *connection) {
-    Daemon *daemon = connection->daemon;
-    Toolkit *toolkit = catalog_by_id(&daemon->catalog, head->facts.toolkit_id);
+static bool is_still_true(const ReplyHead *head, Connection *connection) {
+    Server *server = connection->server;
+    Toolkit *toolkit = catalog_by_id(&server->catalog, head->facts.toolkit_id);
     ToolCheck *checked = &connection->checked;
     ToolSet tools = head->facts.tools;
 
-    if (!toolkit || toolkit->stale || uv_now(daemon->loop) >= head->expires_ms)
+    if (!toolkit || toolkit->stale || uv_now(server->loop) >= head->expires_ms)
         return false;
 
     /* An upgrade of our own programs is rare, so one look for each connection will do. */
@@ -37,57 +37,57 @@ static bool is_still_true(const MemoHead *head, Connection *connection) {
     return toolkit_is_current(toolkit, unchecked);
 }
 
-bool memo_answer(Connection *connection, const Command *command) {
-    Daemon *daemon = connection->daemon;
+bool reply_cache_answer(Connection *connection, const Command *command) {
+    Server *server = connection->server;
     Bytes request = command->arrival->bytes;
     uint64_t started_usec = now_usec();
-    MemoHead head;
+    ReplyHead head;
 
-    if (!memo_can_keep(request, 0))
+    if (!reply_cache_can_keep(request, 0))
         return false;
 
-    _cleanup_(blob_unrefp) Blob *memo =
-        memory_tier_get(daemon->memos, connection->identity.domain, request);
-    if (!memo)
+    _cleanup_(blob_unrefp) Blob *cached =
+        memory_tier_get(server->replies, connection->identity.domain, request);
+    if (!cached)
         return false;
 
-    Reader reader = {.rest = blob_bytes(memo)};
+    Reader reader = {.rest = blob_bytes(cached)};
     memcpy(&head, reader_bytes(&reader, sizeof head).data, sizeof head);
     if (!is_still_true(&head, connection))
         return false;
 
     const char *name = (const char *)reader_bytes(&reader, head.name_size).data;
-    explain_remember(daemon, connection->user, name, reader_bytes(&reader, head.parts_size));
+    explain_remember(server, connection->user, name, reader_bytes(&reader, head.parts_size));
     if (!connection_has_room(connection, command->id, reader.rest.size))
         return true;
 
     Counters *counters = &connection->user->counters;
-    channel_send_bytes(&connection->channel, command->id, memo, reader.rest);
+    channel_send_bytes(&connection->channel, command->id, cached, reader.rest);
     counters->requests++;
     counters->saved_usec += head.facts.worker_usec;
     counters_answer(counters, CACHE_HIT, head.facts.status, now_usec() - started_usec);
-    if (daemon->config->log_requests)
+    if (server->config->log_requests)
         log_event("compile", "uid", DECIMAL(connection->user->uid), "name", name, "status",
                   status_names[head.facts.status], "cache", cache_use_names[CACHE_HIT]);
     return true;
 }
 
-bool memo_can_keep(Bytes request, size_t output_size) {
+bool reply_cache_can_keep(Bytes request, size_t output_size) {
     return request.size <= LARGEST_REQUEST && output_size <= LARGEST_OUTPUT;
 }
 
-void memo_keep(const Connection *connection, const char *domain, Bytes request, const Frame *reply,
-               MemoFacts facts, const char *name, Bytes parts) {
+void reply_cache_put(const Connection *connection, const char *domain, Bytes request,
+                     const Frame *reply, ReplyFacts facts, const char *name, Bytes parts) {
     _cleanup_(buffer_deinit) Buffer bytes = {0};
-    Daemon *daemon = connection->daemon;
-    MemoHead head = {facts, uv_now(daemon->loop) + LIFETIME_MS, strlen(name) + 1, parts.size};
+    Server *server = connection->server;
+    ReplyHead head = {facts, uv_now(server->loop) + LIFETIME_MS, strlen(name) + 1, parts.size};
 
     buffer_add(&bytes, BYTES(&head, sizeof head));
     buffer_add(&bytes, BYTES(name, head.name_size));
     buffer_add(&bytes, parts);
 
-    _cleanup_(blob_unrefp) Blob *memo =
+    _cleanup_(blob_unrefp) Blob *cached =
         frame_write(reply, &bytes) < 0 ? NULL : blob_copy(buffer_bytes(&bytes));
-    if (memo)
-        memory_tier_put(daemon->memos, domain, connection->user->uid, request, memo);
+    if (cached)
+        memory_tier_put(server->replies, domain, connection->user->uid, request, cached);
 }

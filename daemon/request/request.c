@@ -11,7 +11,7 @@
 #define HASHED_ON_THE_LOOP (64 * KIB)
 
 typedef struct Request {
-    Call call;
+    PendingCall call;
     Arena arena;
     Blob *frame;
     uint64_t arrived_usec;
@@ -36,7 +36,7 @@ static const char *name_of(const Request *request) {
 
 static void drop_plan(Request *request) {
     plan_deinit(&request->plan);
-    toolkit_unref(TAKE_PTR(request->plan.asker.toolkit));
+    toolkit_unref(TAKE_PTR(request->plan.requester.toolkit));
     charge_refund(&request->parts);
 }
 
@@ -48,16 +48,16 @@ static void request_free(Request *request) {
 }
 
 static void request_end(Request *request, const CompileReply *reply) {
-    const Asker *asker = &request->plan.asker;
+    const Requester *requester = &request->plan.requester;
 
-    if (asker->daemon->config->log_requests)
-        log_event("compile", "uid", DECIMAL(asker->user->uid), "name", name_of(request), "status",
-                  status_names[reply->status], "cache", cache_use_names[reply->cache], "usec",
-                  DECIMAL(now_usec() - request->arrived_usec));
+    if (requester->engine->config->log_requests)
+        log_event("compile", "uid", DECIMAL(requester->user->uid), "name", name_of(request),
+                  "status", status_names[reply->status], "cache", cache_use_names[reply->cache],
+                  "usec", DECIMAL(now_usec() - request->arrived_usec));
 
     list_unlink(&request->tag_link);
     list_unlink(&request->waiter.link);
-    list_unlink(&request->plan.asker.due);
+    list_unlink(&request->plan.requester.due);
     drop_plan(request);
     call_end(&request->call);
     request->is_answered = true;
@@ -66,11 +66,11 @@ static void request_end(Request *request, const CompileReply *reply) {
 }
 
 static void count_once(Request *request) {
-    request->plan.asker.user->counters.requests += !request->is_counted;
+    request->plan.requester.user->counters.requests += !request->is_counted;
     request->is_counted = true;
 }
 
-static void refuse(Call *call, Status status, const char *message) {
+static void refuse(PendingCall *call, Status status, const char *message) {
     Request *request = container_of(call, Request, call);
 
     /* After that refusal a client asks again by content, and it is still the same request. */
@@ -88,28 +88,33 @@ static void set_reply(Frame *frame, const CompileReply *reply, Arena *arena) {
         out_of_memory();
 }
 
-/* The driver can change without a trace in any file, and a tag or a question needs a look. */
-static bool deserves_memo(const Request *request) {
+/*
+ * The driver can change without a trace in any file. Tagged and --explain requests must reach the
+ * planner.
+ */
+static bool is_reply_cacheable(const Request *request) {
     const Plan *plan = &request->plan;
 
-    return status_is_lasting(plan->reply.status) && !plan->uses_driver && !request->meta.tag &&
+    return status_is_cacheable(plan->reply.status) && !plan->uses_driver && !request->meta.tag &&
            !request->meta.explain &&
-           memo_can_keep(blob_bytes(request->frame), plan->output.input.data.size);
+           reply_cache_can_keep(blob_bytes(request->frame), plan->output.input.data.size);
 }
 
 static void remember(Request *request, Frame *frame, Bytes parts, uint64_t worker_usec) {
     const Plan *plan = &request->plan;
     CompileReply hit = plan->reply;
 
-    explain_remember(plan->asker.daemon, plan->asker.user, name_of(request), parts);
-    if (!deserves_memo(request))
+    explain_remember(request->call.connection->server, plan->requester.user, name_of(request),
+                     parts);
+    if (!is_reply_cacheable(request))
         return;
 
     hit.cache = CACHE_HIT;
     set_reply(frame, &hit, &request->arena);
-    memo_keep(request->call.connection, plan->asker.domain, blob_bytes(request->frame), frame,
-              (MemoFacts){plan->asker.toolkit->id, plan->tools, hit.status, worker_usec},
-              name_of(request), parts);
+    reply_cache_put(request->call.connection, plan->requester.domain, blob_bytes(request->frame),
+                    frame,
+                    (ReplyFacts){plan->requester.toolkit->id, plan->tools, hit.status, worker_usec},
+                    name_of(request), parts);
 }
 
 static void answer(Request *request) {
@@ -121,11 +126,13 @@ static void answer(Request *request) {
 
     if (plan->reply.status != STATUS_OK)
         plan->output = plan->header = (Artifact){0};
-    explain_describe(&parts, &request->meta, &request->inputs, plan->asker.toolkit, plan->tools);
-    if (request->meta.explain)
+    explain_describe(&parts, plan, &request->inputs);
+    if (request->meta.explain) {
         plan->reply.explain =
-            explain_compare(connection->daemon, connection->user, name_of(request),
+            explain_compare(connection->server, connection->user, name_of(request),
                             buffer_bytes(&parts), &request->arena);
+        explain_add_steps(&plan->reply.explain, plan, &request->arena);
+    }
 
     Bytes blobs[] = {buffer_bytes(&log), plan->output.input.data, plan->header.input.data};
     Blob *owners[] = {NULL, plan->output.owner, plan->header.owner};
@@ -159,11 +166,11 @@ static void note_progress(Request *request) {
 
 static void start_plan(CatalogWaiter *waiter);
 
-static void advance(Asker *asker, bool tool_changed) {
-    Request *request = container_of(asker, Request, plan.asker);
+static void advance(Requester *requester, bool tool_changed) {
+    Request *request = container_of(requester, Request, plan.requester);
     PlanState state = tool_changed ? PLAN_PENDING : plan_run(&request->plan);
 
-    if (tool_changed || asker->toolkit->stale) {
+    if (tool_changed || requester->toolkit->stale) {
         drop_plan(request);
         start_plan(&request->waiter);
     } else if (state == PLAN_PENDING) {
@@ -175,21 +182,21 @@ static void advance(Asker *asker, bool tool_changed) {
 
 static void start_plan(CatalogWaiter *waiter) {
     Request *request = container_of(waiter, Request, waiter);
-    Asker *asker = &request->plan.asker;
+    Requester *requester = &request->plan.requester;
+    Catalog *catalog = &request->call.connection->server->catalog;
     CompileReply refusal = {0};
     Toolkit *toolkit;
 
-    int r = catalog_choose(&asker->daemon->catalog, &request->meta, &toolkit, &refusal,
-                           &request->arena);
+    int r = catalog_choose(catalog, &request->meta, &toolkit, &refusal, &request->arena);
     if (r == -EAGAIN) {
-        catalog_wait(&asker->daemon->catalog, waiter);
+        catalog_wait(catalog, waiter);
     } else if (r < 0) {
         refuse(&request->call, refusal.status, refusal.message);
     } else {
         count_once(request);
-        asker->toolkit = toolkit_ref(toolkit);
+        requester->toolkit = toolkit_ref(toolkit);
         plan_init(&request->plan, &request->meta, &request->inputs);
-        advance(asker, false);
+        advance(requester, false);
     }
 }
 
@@ -235,10 +242,10 @@ static int decode(Request *request, CompileReply *refusal) {
 }
 
 static Request *older_with_same_tag(const Request *request) {
-    const Asker *asker = &request->plan.asker;
+    const Requester *requester = &request->plan.requester;
 
-    list_foreach (Request, other, &asker->daemon->tagged_requests, tag_link)
-        if (other->plan.asker.user == asker->user && streq(other->meta.tag, request->meta.tag))
+    list_foreach (Request, other, &requester->user->tagged_requests, tag_link)
+        if (streq(other->meta.tag, request->meta.tag))
             return other;
     return NULL;
 }
@@ -248,7 +255,7 @@ static void take_tag(Request *request) {
 
     if (older)
         refuse(&older->call, STATUS_SUPERSEDED, "a newer request has the same tag");
-    list_append(&request->plan.asker.daemon->tagged_requests, &request->tag_link);
+    list_append(&request->plan.requester.user->tagged_requests, &request->tag_link);
 }
 
 static Request *request_new(Connection *connection, const Command *command) {
@@ -266,16 +273,16 @@ static Request *request_new(Connection *connection, const Command *command) {
     list_init(&request->waiter.link);
     list_init(&request->tag_link);
 
-    Asker *asker = &request->plan.asker;
-    *asker = (Asker){connection->daemon, connection->user, .wake = advance};
-    asker->batch = share_batch_at(&asker->user->share, request->arrived_usec);
-    list_init(&asker->due);
-    stpcpy(asker->domain, connection->identity.domain);
+    Requester *requester = &request->plan.requester;
+    *requester = (Requester){connection->server->engine, connection->user, .wake = advance};
+    requester->batch = share_batch_at(&requester->user->share, request->arrived_usec);
+    list_init(&requester->due);
+    stpcpy(requester->domain, connection->identity.domain);
     return TAKE_PTR(request);
 }
 
 void request_handle(Connection *connection, const Command *command) {
-    if (memo_answer(connection, command))
+    if (reply_cache_answer(connection, command))
         return;
 
     Request *request = request_new(connection, command);
@@ -283,12 +290,12 @@ void request_handle(Connection *connection, const Command *command) {
     if (!request)
         return;
     if (decode(request, &refusal) < 0 ||
-        request_check(&request->meta, connection->daemon->config, &refusal, &request->arena) < 0) {
+        request_check(&request->meta, connection->server->config, &refusal, &request->arena) < 0) {
         refuse(&request->call, refusal.status, refusal.message);
         return;
     }
 
-    request->plan.asker.priority = request->meta.priority;
+    request->plan.requester.priority = request->meta.priority;
     if (request->meta.tag)
         take_tag(request);
     request->inputs.count = request->meta.inputs.count;
@@ -296,7 +303,7 @@ void request_handle(Connection *connection, const Command *command) {
 
     request->is_hashing = true;
     if (request->frame->size > HASHED_ON_THE_LOOP) {
-        offload(connection->daemon->loop, hash_inputs, on_hashed, request);
+        offload(connection->server->loop, hash_inputs, on_hashed, request);
     } else {
         hash_inputs(request);
         on_hashed(request);

@@ -1,7 +1,7 @@
 #include "daemon/request/validate.h"
 
-#include "daemon/request/tool_options.h"
 #include "protocol/arch.h"
+#include "protocol/tool_options.h"
 
 #define MOST_ARCHS 32
 #define MOST_INPUTS 16384

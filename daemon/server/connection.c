@@ -2,34 +2,11 @@
 
 #include <inttypes.h>
 
-#include "daemon/request/request.h"
-#include "daemon/server/control.h"
-#include "daemon/server/transfer.h"
 #include "daemon/util/log.h"
 
 /* The loop parses it, so it bounds how long a request can keep the loop. */
 #define MAX_REQUEST_META MIB
 #define RETRY_AFTER_MS 50
-
-typedef struct Route {
-    CommandHandler *handle;
-    const char *privileged; /* what it does, if that is for administrators only */
-} Route;
-
-static CommandHandler handle_cancel;
-
-static const Route routes[] = {
-    [FRAME_HELLO] = {control_hello},
-    [FRAME_COMPILE] = {request_handle},
-    [FRAME_CANCEL] = {handle_cancel},
-    [FRAME_STATS] = {control_stats},
-    [FRAME_CLEAR] = {control_clear},
-    [FRAME_STOP] = {control_stop, "stop the daemon"},
-    [FRAME_RELOAD] = {control_reload, "reload the daemon"},
-    [FRAME_VERIFY_CACHE] = {control_verify_cache},
-    [FRAME_EXPORT] = {transfer_export, "export the cache"},
-    [FRAME_IMPORT] = {transfer_import, "import into the cache"},
-};
 
 static Connection *connection_of(Channel *channel) {
     return container_of(channel, Connection, channel);
@@ -69,7 +46,7 @@ void connection_refuse(Connection *connection, uint32_t id, Status status, const
 
     if (status == STATUS_BUSY)
         reply.retry_after_ms = RETRY_AFTER_MS;
-    if (connection->daemon->config->log_requests)
+    if (connection->server->config->log_requests)
         log_event("refused", "uid", DECIMAL(connection->user->uid), "status", status_names[status],
                   "reason", reply.message);
     send_reply(connection, id, must(schema_to_json(&compile_reply_schema, &reply)), (BytesList){0});
@@ -77,7 +54,7 @@ void connection_refuse(Connection *connection, uint32_t id, Status status, const
 
 bool connection_has_room(Connection *connection, uint32_t id, size_t size) {
     const Quota *unsent = &connection->user->output;
-    uint64_t limit = connection->daemon->config->output_size;
+    uint64_t limit = connection->server->config->output_size;
 
     /* One reply always fits, or it could never be had. */
     if (unsent->used == 0 || quota_has_room(unsent, size, limit))
@@ -88,19 +65,19 @@ bool connection_has_room(Connection *connection, uint32_t id, size_t size) {
     return false;
 }
 
-static Call *find_call(Connection *connection, uint32_t id) {
-    list_foreach (Call, call, &connection->calls, link)
+static PendingCall *find_call(Connection *connection, uint32_t id) {
+    list_foreach (PendingCall, call, &connection->calls, link)
         if (call->id == id)
             return call;
     return NULL;
 }
 
-bool call_begin(Call *call, Connection *connection, uint32_t id) {
-    Daemon *daemon = connection->daemon;
-    uint64_t limit = daemon->config->queued_jobs;
+bool call_begin(PendingCall *call, Connection *connection, uint32_t id) {
+    Server *server = connection->server;
+    uint64_t limit = server->config->queued_jobs;
 
-    *call = (Call){.connection = connection, .id = id};
-    if (daemon->state != DAEMON_SERVING) {
+    *call = (PendingCall){.connection = connection, .id = id};
+    if (!server->takes_calls) {
         connection_refuse(connection, id, STATUS_SHUTTING_DOWN, "the daemon is shutting down");
     } else if (find_call(connection, id)) {
         connection_refuse(connection, id, STATUS_BAD_REQUEST, "request %u is still in flight", id);
@@ -112,27 +89,27 @@ bool call_begin(Call *call, Connection *connection, uint32_t id) {
         call->input = TAKE(connection->arriving, (Charge){0});
         list_append(&connection->calls, &call->link);
         connection->references++;
-        daemon->calls++;
+        server->calls++;
         channel_owe(&connection->channel, 1);
         return true;
     }
     return false;
 }
 
-void call_end(Call *call) {
+void call_end(PendingCall *call) {
     Connection *connection = call->connection;
 
     list_unlink(&call->link);
     charge_refund(&call->job);
     charge_refund(&call->input);
-    connection->daemon->calls--;
-    connection->daemon->used_ms = uv_now(connection->daemon->loop);
+    connection->server->calls--;
+    connection->server->used_ms = uv_now(connection->server->loop);
     channel_owe(&connection->channel, -1);
     connection_unref(connection);
 }
 
-static void handle_cancel(Connection *connection, const Command *command) {
-    Call *call = find_call(connection, command->id);
+void call_cancel(Connection *connection, const Command *command) {
+    PendingCall *call = find_call(connection, command->id);
 
     if (call && call->cancel)
         call->cancel(call, STATUS_CANCELLED, "the request was cancelled");
@@ -140,7 +117,7 @@ static void handle_cancel(Connection *connection, const Command *command) {
 
 /* After a bad header there is no telling where the next frame starts. */
 static bool refuse_header(Connection *connection, const FrameHeader *header, int error) {
-    uint64_t limit = connection->daemon->config->request_size;
+    uint64_t limit = connection->server->config->request_size;
 
     if (error == -EPROTONOSUPPORT)
         connection_refuse(connection, header->id, STATUS_UNSUPPORTED,
@@ -166,7 +143,7 @@ static bool refuse_header(Connection *connection, const FrameHeader *header, int
 
 static bool on_header(Channel *channel, const FrameHeader *header, int error) {
     Connection *connection = connection_of(channel);
-    uint64_t limit = connection->daemon->config->input_size;
+    uint64_t limit = connection->server->config->input_size;
 
     if (refuse_header(connection, header, error))
         return false;
@@ -190,14 +167,21 @@ static int decode_control(Command *command, Arena *arena, const char **problem) 
                                 arena, problem);
 }
 
+static const Route *find_route(const Server *server, unsigned type) {
+    for (const Route *route = server->routes; route->handle; route++)
+        if (route->type == type)
+            return route;
+    return NULL;
+}
+
 static void route(Connection *connection, const Arrival *arrival) {
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     Command command = {.arrival = arrival, .id = arrival->header.id};
     unsigned type = arrival->header.type;
-    const Route *route = type < ARRAY_SIZE(routes) && routes[type].handle ? &routes[type] : NULL;
+    const Route *route = find_route(connection->server, type);
     const char *problem = NULL;
 
-    int r = route && type != FRAME_COMPILE ? decode_control(&command, &arena, &problem) : 0;
+    int r = route && !route->decodes_itself ? decode_control(&command, &arena, &problem) : 0;
     if (!route)
         connection_refuse(connection, command.id, STATUS_UNSUPPORTED, "unknown frame type %u",
                           type);
@@ -215,7 +199,7 @@ static void route(Connection *connection, const Arrival *arrival) {
 static void on_frame(Channel *channel, const Arrival *arrival) {
     Connection *connection = connection_of(channel);
 
-    connection->daemon->used_ms = uv_now(connection->daemon->loop);
+    connection->server->used_ms = uv_now(connection->server->loop);
     route(connection, arrival);
     charge_refund(&connection->arriving);
 }
@@ -236,7 +220,7 @@ void connection_close(Connection *connection) {
     charge_refund(&connection->slot);
     charge_refund(&connection->arriving);
     channel_close(&connection->channel);
-    list_foreach (Call, call, &connection->calls, link)
+    list_foreach (PendingCall, call, &connection->calls, link)
         if (call->cancel)
             call->cancel(call, STATUS_CANCELLED, "the client has gone");
 }
@@ -244,16 +228,16 @@ void connection_close(Connection *connection) {
 static void turn_away(Connection *connection) {
     log_event("denied", "uid", DECIMAL(connection->identity.uid));
     connection_refuse(connection, 0, STATUS_DENIED,
-                      connection->daemon->config->shared
+                      connection->server->config->shared
                           ? "user %u is not among this daemon's allowed users and groups"
                           : "user %u may not use another user's private daemon",
                       connection->identity.uid);
     connection_close(connection);
 }
 
-void connection_open(Daemon *daemon, int fd) {
+void connection_open(Server *server, int fd) {
     static const ChannelHooks hooks = {on_header, on_frame, on_hang_up, on_closed};
-    const Config *config = daemon->config;
+    const Config *config = server->config;
     Identity identity;
 
     if (identity_of_peer(&identity, fd, config) < 0) {
@@ -262,12 +246,12 @@ void connection_open(Daemon *daemon, int fd) {
     }
 
     Connection *connection = must_new(Connection);
-    User *user = users_get(&daemon->users, identity.uid, daemon->loop);
+    User *user = users_get(&server->users, identity.uid, server->loop);
     *connection =
-        (Connection){.references = 1, .daemon = daemon, .user = user, .identity = identity};
+        (Connection){.references = 1, .server = server, .user = user, .identity = identity};
     list_init(&connection->calls);
-    list_append(&daemon->connections, &connection->link);
-    channel_open(&connection->channel, daemon->loop, fd, &hooks);
+    list_append(&server->connections, &connection->link);
+    channel_open(&connection->channel, server->loop, fd, &hooks);
     connection->channel.output_quota = &user->output;
     connection->channel.output_limit = config->output_size;
 
@@ -282,7 +266,7 @@ void connection_open(Daemon *daemon, int fd) {
 }
 
 void connection_watch(Connection *connection) {
-    uint64_t limit_ms = connection->daemon->config->stall_ms;
+    uint64_t limit_ms = connection->server->config->stall_ms;
 
     if (channel_stalled_ms(&connection->channel) <= limit_ms)
         return;
@@ -292,7 +276,7 @@ void connection_watch(Connection *connection) {
 }
 
 void connection_reconfigure(Connection *connection) {
-    const Config *config = connection->daemon->config;
+    const Config *config = connection->server->config;
 
     connection->channel.output_limit = config->output_size;
     if (identity_of_peer(&connection->identity, connection->channel.fd, config) < 0 ||

@@ -1,13 +1,13 @@
 #pragma once
 
 /*
- * A client's connection, and the calls on it. A Call is a request whose answer comes later: it
- * keeps its connection's memory alive, counts against the user's quota, and holds up a drain.
+ * A client's connection, and the calls on it. A PendingCall is a request whose answer comes later:
+ * it keeps its connection's memory alive, counts against the user's quota, and holds up a drain.
  */
 
-#include "daemon/daemon.h"
-#include "daemon/server/user.h"
-#include "daemon/util/channel.h"
+#include "daemon/engine/user.h"
+#include "daemon/server/identity.h"
+#include "daemon/server/server.h"
 
 /* Which tool files were last found unchanged, and after which of the channel's reads. */
 typedef struct ToolCheck {
@@ -15,39 +15,30 @@ typedef struct ToolCheck {
     ToolSet tools;
 } ToolCheck;
 
-typedef struct Connection {
+struct Connection {
     List link;
     size_t references;
     Channel channel;
-    Daemon *daemon;
+    Server *server;
     User *user;
     Identity identity;
     Charge slot;
     Charge arriving; /* for the frame that is being read */
     List calls;
     ToolCheck checked;
-} Connection;
+};
 
-typedef struct Call {
+typedef struct PendingCall {
     List link;
     Connection *connection;
     uint32_t id;
     Charge job, input;
     /* Answers with that status and ends the call. NULL for work that always runs to its end. */
-    void (*cancel)(struct Call *call, Status status, const char *message);
-} Call;
-
-/* A request's frame, and its metadata if it is not a compile request. Lent to the handler. */
-typedef struct Command {
-    const Arrival *arrival;
-    uint32_t id;
-    ControlRequest meta;
-} Command;
-
-typedef void CommandHandler(Connection *connection, const Command *command);
+    void (*cancel)(struct PendingCall *call, Status status, const char *message);
+} PendingCall;
 
 /* Takes the descriptor. */
-void connection_open(Daemon *daemon, int fd);
+void connection_open(Server *server, int fd);
 /* Cancels its calls. */
 void connection_close(Connection *connection);
 /* Closes it if it has stalled in the middle of a frame. */
@@ -64,6 +55,8 @@ void connection_answer(Connection *connection, uint32_t id, cJSON *json, BytesLi
 bool connection_has_room(Connection *connection, uint32_t id, size_t size);
 
 /* Takes over the charge for the request's bytes. False, after answering, if it is refused. */
-bool call_begin(Call *call, Connection *connection, uint32_t id);
+bool call_begin(PendingCall *call, Connection *connection, uint32_t id);
 /* After the answer. */
-void call_end(Call *call);
+void call_end(PendingCall *call);
+
+CommandHandler call_cancel;

@@ -5,13 +5,13 @@
 #include "daemon/util/offload.h"
 
 typedef struct Hello {
-    Call call;
+    PendingCall call;
     CatalogWaiter waiter;
 } Hello;
 
 /* A walk over the disk tier. */
 typedef struct Walk {
-    Call call;
+    PendingCall call;
     DiskTier *disk;
     uint32_t owner;
     cJSON *reply;
@@ -28,15 +28,15 @@ static Strings list_features(const Config *config) {
 }
 
 /* False while one is loading. */
-static bool list_toolkits(Daemon *daemon, HelloReply *reply, Arena *arena) {
+static bool list_toolkits(Server *server, HelloReply *reply, Arena *arena) {
     Toolkit *toolkit;
 
-    for (size_t i = 0; (toolkit = catalog_configured(&daemon->catalog, i)); i++) {
+    for (size_t i = 0; (toolkit = catalog_configured(&server->catalog, i)); i++) {
         if (toolkit->loading)
             return false;
         if (toolkit->root)
             *array_push(arena, &reply->toolkits) =
-                (ToolkitInfo){daemon->config->toolkits.items[i].name, toolkit->root,
+                (ToolkitInfo){server->config->toolkits.items[i].name, toolkit->root,
                               toolkit_files(toolkit, arena)};
     }
     return true;
@@ -45,14 +45,14 @@ static bool list_toolkits(Daemon *daemon, HelloReply *reply, Arena *arena) {
 static void answer_hello(CatalogWaiter *waiter) {
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     Hello *hello = container_of(waiter, Hello, waiter);
-    Daemon *daemon = hello->call.connection->daemon;
-    const Config *config = daemon->config;
+    Server *server = hello->call.connection->server;
+    const Config *config = server->config;
     Frame frame = {.type = FRAME_REPLY, .id = hello->call.id};
     HelloReply reply = {
         .status = STATUS_OK,
         .version = NVVMD_VERSION,
         .features = list_features(config),
-        .sandbox = daemon->sandbox,
+        .sandbox = server->sandbox,
         .pid = (uint64_t)getpid(),
         .max_request = config->request_size,
         .shared = config->shared,
@@ -60,8 +60,8 @@ static void answer_hello(CatalogWaiter *waiter) {
         .cache_dir = config->cache_dir,
     };
 
-    if (!list_toolkits(daemon, &reply, &arena)) {
-        catalog_wait(&daemon->catalog, waiter);
+    if (!list_toolkits(server, &reply, &arena)) {
+        catalog_wait(&server->catalog, waiter);
         return;
     }
 
@@ -91,7 +91,7 @@ void control_stats(Connection *connection, const Command *command) {
         return;
     }
 
-    cJSON *stats = stats_collect(connection->daemon, only);
+    cJSON *stats = stats_collect(connection->server, only);
     if (streq(format, "prometheus"))
         stats_to_prometheus(stats, &text);
 
@@ -121,10 +121,10 @@ static bool start_walk(Connection *connection, uint32_t id, uint32_t owner, Offl
         return false;
 
     connection->user->is_walking_the_cache = true;
-    walk->disk = connection->daemon->disk;
+    walk->disk = connection->server->engine->disk;
     walk->owner = owner;
     walk->reply = must(cJSON_CreateObject());
-    offload(connection->daemon->loop, work, on_walked, TAKE_PTR(walk));
+    offload(connection->server->loop, work, on_walked, TAKE_PTR(walk));
     return true;
 }
 
@@ -136,10 +136,10 @@ static void clear_disk(void *context) {
 }
 
 void control_clear(Connection *connection, const Command *command) {
-    Daemon *daemon = connection->daemon;
+    Server *server = connection->server;
     /* A private daemon's folder is all its owner's, even what another uid stored in an image. */
     uint32_t owner =
-        command->meta.all || !daemon->config->shared ? OWNER_ANY : connection->user->uid;
+        command->meta.all || !server->config->shared ? OWNER_ANY : connection->user->uid;
 
     if (owner == OWNER_ANY && !connection->identity.administrator) {
         connection_refuse(connection, command->id, STATUS_DENIED,
@@ -151,9 +151,8 @@ void control_clear(Connection *connection, const Command *command) {
 
     log_event("clear", "uid", DECIMAL(connection->user->uid), "scope",
               owner == OWNER_ANY ? "all" : "own");
-    memory_tier_clear(daemon->results, owner);
-    memory_tier_clear(daemon->crashes, owner);
-    memory_tier_clear(daemon->memos, owner);
+    engine_forget(server->engine, owner);
+    memory_tier_clear(server->replies, owner);
 }
 
 static void verify_disk(void *context) {
@@ -167,26 +166,4 @@ static void verify_disk(void *context) {
 void control_verify_cache(Connection *connection, const Command *command) {
     start_walk(connection, command->id,
                connection->identity.administrator ? OWNER_ANY : connection->user->uid, verify_disk);
-}
-
-void control_stop(Connection *connection, const Command *command) {
-    daemon_drain(connection->daemon, "asked to stop");
-    connection_answer(connection, command->id, NULL, (BytesList){0});
-}
-
-static void on_reloaded(void *context, const char *problem) {
-    _cleanup_free_ Call *call = context;
-
-    if (problem)
-        connection_refuse(call->connection, call->id, STATUS_INVALID_OPTION, "%s", problem);
-    else
-        connection_answer(call->connection, call->id, NULL, (BytesList){0});
-    call_end(call);
-}
-
-void control_reload(Connection *connection, const Command *command) {
-    _cleanup_free_ Call *call = must_new(Call);
-
-    if (call_begin(call, connection, command->id))
-        daemon_reload(connection->daemon, on_reloaded, TAKE_PTR(call));
 }

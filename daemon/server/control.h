@@ -4,5 +4,4 @@
 
 #include "daemon/server/connection.h"
 
-CommandHandler control_hello, control_stats, control_clear, control_verify_cache, control_stop,
-    control_reload;
+CommandHandler control_hello, control_stats, control_clear, control_verify_cache, control_reload;

@@ -30,11 +30,10 @@ static void add_steps(cJSON *object, const Counters *counters) {
     for (Step step = 0; step < STEP_COUNT; step++) {
         const StepCounters *counted = &counters->steps[step];
 
-        /* A probe is a question to the driver, not work. */
-        if (step == STEP_PROBE)
+        if (step_table[step].is_query)
             continue;
 
-        cJSON *figures = cJSON_AddObjectToObject(steps, step_names[step]);
+        cJSON *figures = cJSON_AddObjectToObject(steps, step_table[step].name);
         add_count(figures, "jobs", counted->jobs);
         add_count(figures, "hits", counted->hits);
         add_count(figures, "joined", counted->joined);
@@ -44,20 +43,20 @@ static void add_steps(cJSON *object, const Counters *counters) {
     add_count(object, "jobs", jobs);
 }
 
-static void add_tiers(cJSON *object, Daemon *daemon, uint32_t owner) {
-    TierUsage results = memory_tier_usage(daemon->results, owner);
-    TierUsage memos = memory_tier_usage(daemon->memos, owner);
-    TierUsage files = disk_tier_usage(daemon->disk, owner);
+static void add_tiers(cJSON *object, Server *server, uint32_t owner) {
+    TierUsage results = memory_tier_usage(server->engine->results, owner);
+    TierUsage replies = memory_tier_usage(server->replies, owner);
+    TierUsage files = disk_tier_usage(server->engine->disk, owner);
     cJSON *memory = cJSON_AddObjectToObject(object, "memory");
     cJSON *disk = cJSON_AddObjectToObject(object, "disk");
 
-    add_count(memory, "bytes", results.bytes + memos.bytes);
-    add_count(memory, "entries", results.entries + memos.entries);
+    add_count(memory, "bytes", results.bytes + replies.bytes);
+    add_count(memory, "entries", results.entries + replies.entries);
     add_count(disk, "bytes", files.bytes);
     add_count(disk, "entries", files.entries);
     if (owner != OWNER_ANY)
         return;
-    add_count(memory, "evictions", results.evictions + memos.evictions);
+    add_count(memory, "evictions", results.evictions + replies.evictions);
     add_count(disk, "evictions", files.evictions);
     add_count(disk, "damaged", files.damaged);
     add_count(disk, "write_errors", files.write_errors);
@@ -90,7 +89,7 @@ static void count_user(Figures *figures, const User *user) {
     figures->connections += user->connections.used;
 }
 
-static cJSON *describe_user(Daemon *daemon, const User *user) {
+static cJSON *describe_user(Server *server, const User *user) {
     cJSON *object = must(cJSON_CreateObject());
     Figures figures = {0};
 
@@ -98,26 +97,26 @@ static cJSON *describe_user(Daemon *daemon, const User *user) {
     add_count(object, "uid", user->uid);
     json_add_text(object, "name", bytes_of_string(user->name ?: DECIMAL(user->uid)));
     add_figures(object, &figures);
-    add_tiers(object, daemon, user->uid);
+    add_tiers(object, server, user->uid);
     return object;
 }
 
-cJSON *stats_collect(Daemon *daemon, const User *only) {
+cJSON *stats_collect(Server *server, const User *only) {
     cJSON *stats = must(cJSON_CreateObject()), *users = must(cJSON_CreateArray());
     Figures total = {0};
 
-    list_foreach (User, user, &daemon->users, link)
+    list_foreach (User, user, &server->users, link)
         if (!only || user == only) {
             count_user(&total, user);
-            cJSON_AddItemToArray(users, describe_user(daemon, user));
+            cJSON_AddItemToArray(users, describe_user(server, user));
         }
 
     add_figures(stats, &total);
-    add_tiers(stats, daemon, only ? only->uid : OWNER_ANY);
-    add_count(stats, "workers", daemon->config->workers);
-    add_seconds(stats, "uptime_seconds", (uv_now(daemon->loop) - daemon->started_ms) * 1000);
-    if (!only && daemon->config->remote.url)
-        cJSON_AddItemToObject(stats, "remote", remote_stats(daemon->remote));
+    add_tiers(stats, server, only ? only->uid : OWNER_ANY);
+    add_count(stats, "workers", server->config->workers);
+    add_seconds(stats, "uptime_seconds", (uv_now(server->loop) - server->started_ms) * 1000);
+    if (!only && server->config->remote.url)
+        cJSON_AddItemToObject(stats, "remote", remote_stats(server->engine->remote));
     cJSON_AddItemToObject(stats, "users", users);
     return stats;
 }

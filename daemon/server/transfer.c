@@ -16,7 +16,7 @@ typedef struct Mapping {
 } Mapping;
 
 typedef struct Transfer {
-    Call call;
+    PendingCall call;
     Arena arena;
     DiskTier *disk;
     const Keyring *keyring;
@@ -46,8 +46,8 @@ static void add_mapping(Transfer *transfer, const char *space, const char *domai
 /* NULL, after answering, if it is refused. */
 static Transfer *transfer_new(Connection *connection, uint32_t id) {
     _cleanup_free_ Transfer *transfer = must_new(Transfer);
-    const Daemon *daemon = connection->daemon;
-    const Config *config = daemon->config;
+    const Server *server = connection->server;
+    const Config *config = server->config;
     uid_t sender = connection->identity.uid;
 
     if (config->shared && config->namespaces.count == 0) {
@@ -59,8 +59,8 @@ static Transfer *transfer_new(Connection *connection, uint32_t id) {
         return NULL;
 
     transfer->arena = MUST_ARENA;
-    transfer->disk = daemon->disk;
-    transfer->keyring = remote_keyring(daemon->remote);
+    transfer->disk = server->engine->disk;
+    transfer->keyring = remote_keyring(server->engine->remote);
     if (config->shared)
         array_foreach (space, &config->namespaces)
             add_mapping(transfer, space->name, space->value, sender);
@@ -71,7 +71,7 @@ static Transfer *transfer_new(Connection *connection, uint32_t id) {
 
 /* Takes the reply. */
 static void transfer_end(Transfer *transfer, cJSON *reply, BytesList blobs) {
-    Call *call = &transfer->call;
+    PendingCall *call = &transfer->call;
 
     if (transfer->error < 0) {
         cJSON_Delete(reply);
@@ -155,13 +155,13 @@ static void start_export(Connection *connection, uint32_t id, const Address *cur
     if (!cursor->domain[0])
         log_event("export", "uid", DECIMAL(connection->identity.uid));
     transfer->cursor = *cursor;
-    offload(connection->daemon->loop, export_page, on_exported, transfer);
+    offload(connection->server->loop, export_page, on_exported, transfer);
 }
 
 void transfer_export(Connection *connection, const Command *command) {
     Address cursor = {0};
 
-    if (!keyring_can_sign(remote_keyring(connection->daemon->remote))) {
+    if (!keyring_can_sign(remote_keyring(connection->server->engine->remote))) {
         connection_refuse(connection, command->id, STATUS_DENIED,
                           "an export is signed, and the daemon has no key: make one with `nvvmc "
                           "keygen FILE`, and name it with --remote-key or as key in [remote]");
@@ -233,5 +233,5 @@ void transfer_import(Connection *connection, const Command *command) {
     /* It was parsed once already, on its way here. */
     frame_parse(&frame, &bytes, &transfer->arena);
     transfer->entries = frame.blobs;
-    offload(connection->daemon->loop, import_entries, on_imported, transfer);
+    offload(connection->server->loop, import_entries, on_imported, transfer);
 }

@@ -15,9 +15,6 @@
 /* Our own worker and its LLVM make code too, so they are watched like the toolkit's files. */
 enum { TOOL_WORKER = TOOL_COUNT, TOOL_LLVM, WATCHED_COUNT };
 
-typedef unsigned ToolSet;
-
-#define TOOL_BIT(tool) (1U << (tool))
 #define OWN_TOOLS (TOOL_BIT(TOOL_WORKER) | TOOL_BIT(TOOL_LLVM))
 #define ALL_TOOLS (TOOL_BIT(WATCHED_COUNT) - 1)
 

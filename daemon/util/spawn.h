@@ -14,5 +14,6 @@ typedef struct Spawn {
 /* Returns the pid. `output` is set to a pipe that has its standard output and error. */
 pid_t spawn_process(const Spawn *spawn, int *output);
 
-/* Where a program of ours is installed. Call it once before an upgrade can replace the daemon. */
+/* Where a program of ours is installed. PendingCall it once before an upgrade can replace the
+ * daemon. */
 const char *path_of_program(const char *relative, Arena *arena);

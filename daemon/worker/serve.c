@@ -86,16 +86,18 @@ static void check_size(Job *job) {
         size += output->size;
     if (size > OUTPUTS_MAX || job->outputs.count >= FRAME_MAX_BLOBS)
         job_fail(job, STATUS_TOO_LARGE, "%s gave more than the %zu MiB or %d parts of one reply",
-                 step_names[job->spec.step], OUTPUTS_MAX / MIB, FRAME_MAX_BLOBS - 1);
+                 step_table[job->spec.step].name, OUTPUTS_MAX / MIB, FRAME_MAX_BLOBS - 1);
 }
 
 static void run_step(const Service *service, Job *job) {
     StepFunction *step = service->steps[job->spec.step];
 
     if (!step)
-        job_fail(job, STATUS_INTERNAL, "this worker has no %s step", step_names[job->spec.step]);
+        job_fail(job, STATUS_INTERNAL, "this worker has no %s step",
+                 step_table[job->spec.step].name);
     else if (step(job) < 0)
-        job_fail(job, STATUS_INTERNAL, "%s failed and gave no reason", step_names[job->spec.step]);
+        job_fail(job, STATUS_INTERNAL, "%s failed and gave no reason",
+                 step_table[job->spec.step].name);
     if (job->log.failed)
         serve_exit_exhausted();
     check_size(job);

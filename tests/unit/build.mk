@@ -10,3 +10,8 @@ $(TESTS)/test_cache_faults: LDLIBS += \
 $(TESTS)/test_library: $(CLIENT)
 $(TESTS)/test_response_file: $(call objects,client/cli/response_file.c)
 $(TESTS)/test_queue: $(call objects,daemon/engine/queue.c daemon/engine/counters.c)
+
+ENGINE_TESTS := $(TESTS)/test_engine $(TESTS)/test_plan
+
+$(ENGINE_TESTS): $(OBJ)/tests/unit/engine_support.o $(OBJ)/tests/unit/cache_support.o $(DAEMON) $(CACHE)
+$(ENGINE_TESTS): LDLIBS += $(DAEMON_LIBS)

@@ -4,8 +4,8 @@
 #include "daemon/engine/queue.h"
 #include "daemon/util/quota.h"
 
-static bool any(const Ticket *ticket) {
-    (void)ticket;
+static bool any(const QueueEntry *entry) {
+    (void)entry;
     return true;
 }
 
@@ -17,7 +17,7 @@ static uint64_t next_random(uint64_t *seed, uint64_t bound) {
 static void orders_a_users_own_work(void **state) {
     Queue queue;
     Share user;
-    Ticket tickets[] = {
+    QueueEntry entries[] = {
         {.priority = PRIORITY_INTERACTIVE, .batch = 9},
         {.priority = PRIORITY_NORMAL, .batch = 2, .size = 500},
         {.priority = PRIORITY_NORMAL, .batch = 2, .size = 10},
@@ -28,12 +28,12 @@ static void orders_a_users_own_work(void **state) {
     (void)state;
     queue_init(&queue);
     share_init(&user);
-    for (size_t i = ARRAY_SIZE(tickets); i-- > 0;) {
-        tickets[i].share = &user;
-        queue_add(&queue, &tickets[i]);
+    for (size_t i = ARRAY_SIZE(entries); i-- > 0;) {
+        entries[i].share = &user;
+        queue_add(&queue, &entries[i]);
     }
-    for (size_t i = 0; i < ARRAY_SIZE(tickets); i++)
-        assert_ptr_equal(queue_take(&queue, 100, any), &tickets[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+        assert_ptr_equal(queue_take(&queue, 100, any), &entries[i]);
     assert_null(queue_take(&queue, 100, any));
 }
 
@@ -50,7 +50,7 @@ static void a_stream_of_requests_is_no_endless_batch(void **state) {
 static void keeps_the_turn_between_a_requests_steps(void **state) {
     Queue queue;
     Share busy, light;
-    Ticket flood[] = {{.share = &busy}, {.share = &busy}}, step = {.share = &light};
+    QueueEntry flood[] = {{.share = &busy}, {.share = &busy}}, step = {.share = &light};
 
     (void)state;
     queue_init(&queue);
@@ -78,7 +78,7 @@ static void a_kept_turn_keeps_only_one_worker(void **state) {
     enum { WORKERS = 4 };
     Queue queue;
     Share busy, light;
-    Ticket flood[WORKERS];
+    QueueEntry flood[WORKERS];
 
     (void)state;
     queue_init(&queue);
@@ -86,7 +86,7 @@ static void a_kept_turn_keeps_only_one_worker(void **state) {
     share_init(&light);
     queue_expect(&queue, (Turn){&light});
     for (size_t i = 0; i < WORKERS; i++) {
-        flood[i] = (Ticket){.share = &busy};
+        flood[i] = (QueueEntry){.share = &busy};
         queue_add(&queue, &flood[i]);
     }
     for (size_t i = 0; i < WORKERS - 1; i++)
@@ -101,24 +101,24 @@ static void shares_time_equally(void **state) {
     (void)state;
     for (uint64_t round = 1; round <= 50; round++) {
         uint64_t seed = round, served[USERS] = {0};
-        Ticket tickets[USERS];
+        QueueEntry entries[USERS];
         Share users[USERS];
         Queue queue;
 
         queue_init(&queue);
         for (size_t joined = 0; joined < USERS; joined++) {
             share_init(&users[joined]);
-            tickets[joined] = (Ticket){.share = &users[joined]};
-            queue_add(&queue, &tickets[joined]);
+            entries[joined] = (QueueEntry){.share = &users[joined]};
+            queue_add(&queue, &entries[joined]);
             memset(served, 0, sizeof served);
 
             for (int i = 0; i < ROUNDS; i++) {
-                Ticket *ticket = queue_take(&queue, 1, any);
-                size_t user = (size_t)(ticket - tickets);
+                QueueEntry *entry = queue_take(&queue, 1, any);
+                size_t user = (size_t)(entry - entries);
                 uint64_t usec = 1 + next_random(&seed, LONGEST / (user + 1));
 
-                queue_add(&queue, ticket);
-                queue_finish(&queue, ticket->share, usec);
+                queue_add(&queue, entry);
+                queue_finish(&queue, entry->share, usec);
                 served[user] += usec;
             }
             for (size_t user = 1; user <= joined; user++)

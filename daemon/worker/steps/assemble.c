@@ -1,7 +1,4 @@
-/* PTX to a cubin, by ptxas. It gets no option that the job did not ask for: each is in the cubin.
- */
-
-#include "daemon/worker/steps/assemble.h"
+/* PTX to a cubin, by ptxas. It gets only the job's options, since each is in the cubin. */
 
 #include "daemon/worker/formats/join.h"
 #include "daemon/worker/formats/ptx.h"
@@ -60,15 +57,6 @@ static int count_spills_again(Job *job, const Input *input, const char *mode) {
     return r;
 }
 
-int assemble_for_link(Job *job, Input *input) {
-    Bytes cubin;
-    int r = assemble(job, input, RELOCATABLE, &cubin);
-
-    if (r >= 0)
-        *input = (Input){.name = input->name, .kind = INPUT_CUBIN, .data = cubin};
-    return r;
-}
-
 static const char *mode_of(const JobSpec *spec) {
     if (spec->relocatable)
         return RELOCATABLE;
@@ -86,12 +74,15 @@ int step_assemble(Job *job) {
         return job_fail(job, STATUS_INTERNAL, "assemble takes one input");
 
     /* Line tables cannot be joined, so the module will be assembled whole. */
-    bool in_vain = job->spec.split && joins_without_nvlink(job->spec.arch) &&
-                   bytes_contain(input->data, "\t.file\t");
-    int r = in_vain ? 0 : assemble(job, input, mode, &cubin);
+    job->result.unjoinable = job->spec.split && joins_without_nvlink(job->spec.arch) &&
+                             bytes_contain(input->data, "\t.file\t");
+    if (job->result.unjoinable)
+        return 0;
+
+    int r = assemble(job, input, mode, &cubin);
     if (r < 0)
         return r;
-    /* For a virtual architecture, too, ptxas gives no cubin. */
+    /* For a virtual architecture, ptxas gives no cubin. */
     if (!cubin.data) {
         job_add_output(job, bytes_of_string(""));
         return 0;

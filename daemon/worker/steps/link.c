@@ -8,7 +8,6 @@
 #include "daemon/worker/formats/join.h"
 #include "daemon/worker/formats/link_input.h"
 #include "daemon/worker/formats/report.h"
-#include "daemon/worker/steps/assemble.h"
 #include "daemon/worker/steps/steps.h"
 #include "daemon/worker/tools/command.h"
 #include "daemon/worker/tools/nvjitlink.h"
@@ -48,8 +47,8 @@ static int link_with_nvlink(Job *job, Bytes *cubin) {
     command_init(&nvlink, job, TOOL_NVLINK);
     /* nvlink takes a PTX file, and leaves its code out. */
     array_foreach (input, &job->spec.inputs)
-        if (input->kind == INPUT_PTX && assemble_for_link(job, input) < 0)
-            return -EINVAL;
+        if (input->kind == INPUT_PTX)
+            return job_fail(job, STATUS_INTERNAL, "%s was not assembled for nvlink", input->name);
 
     command_add(&nvlink, "--arch=%s", job->spec.arch);
     command_add(&nvlink, "--output-file=" COMMAND_OUTPUT);
@@ -87,10 +86,8 @@ static void count_reserved_shared(Job *job, Bytes image) {
 static int join_parts(Job *job) {
     Bytes cubin = join_cubins(job);
 
-    if (cubin.size)
-        return report_cubin(job, "ptxas", cubin);
-    job_add_output(job, cubin);
-    return 0;
+    job->result.unjoinable = cubin.size == 0;
+    return cubin.size ? report_cubin(job, "ptxas", cubin) : 0;
 }
 
 int step_link(Job *job) {

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The steps, one file each. protocol/job.h says what each takes and gives. */
+/* The steps, one file each. protocol/step.h says what each takes and gives. */
 
 #include "daemon/worker/job.h"
 

@@ -176,7 +176,21 @@ def test_explain_names_what_differs_even_from_a_hit(daemon):
         daemon.compile(kernels.small(number)).ok()
     assert changes(kernels.small(2)) == set()
     assert changes(kernels.small(3)) == {"input 1"}
-    assert changes(kernels.small(3), arch="sm_90", raw=True) == {"archs", "raw"}
+    assert changes(kernels.small(3), arch="sm_90", raw=True) == {"archs", "raw", "no_libdevice"}
+
+
+def test_explain_shows_the_keys_that_were_used(daemon):
+    def explain(**meta):
+        parts = daemon.compile(kernels.small(), explain=True, **meta).ok()["explain"]
+        return {part["part"]: part["value"] for part in parts}
+
+    assert "ptxas_options" not in explain(ptxas_options=["-O1"])
+    parts = explain(ptxas_options=["-O1"], emit="cubin")
+    assert parts["ptxas_options"] == '["-O1"]'
+    steps = [value.split(" ", 1) for name, value in parts.items() if name.startswith("step ")]
+    assert [step for _, step in steps] == ["prepare: hit", "codegen: hit", "assemble: miss"]
+    for key, _ in steps:
+        assert list(daemon.cache.rglob(f"{key}*"))
 
 
 def test_the_ir_of_several_modules_comes_back_joined(warm_daemon):

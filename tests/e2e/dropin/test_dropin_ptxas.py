@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, SANITIZED, run
+from harness import BUILD, ROOT, SANITIZED, run
 
 DROPIN = BUILD / "lib/nvvmd/ptxas"
 PTX = """\
@@ -112,15 +112,15 @@ def test_these_go_to_the_real_ptxas(daemon, compare):
 
 def test_every_option_that_it_knows_has_ptxass_own_shape(real):
     """A switch that took a value would make us take that value for the input."""
-    source = (BUILD / "lib/nvvmd/ptxas").read_bytes()
-    switches = re.search(rb" -annotate .*? -O3 ", source)[0].decode().split()
-    with_value = re.search(rb" -allow-expensive.*?\0", source)[0].decode().split()
-    for long, value, short in re.findall(
-        r"^(--\S+) *(<.*>)?\S* *\((-\S+)\)", run(real, "--help").stdout, re.M
-    ):
-        assert (long in switches) == (short in switches), long
-        assert (long in with_value) == (short in with_value), long
-        assert not (value and long in switches), long
+    table = (ROOT / "protocol/tool_options.c").read_text()
+    rows = re.findall(r'\{"([\w-]+)", (?:"([\w-]+)"|NULL)(.*?)\}', table, re.S)
+    known = {f"-{short}": (f"--{long or short}", "VALUE" in flags) for short, long, flags in rows}
+    documented = re.findall(r"^(--\S+) *(<.*>)?\S* *\((-\S+)\)", run(real, "--help").stdout, re.M)
+    assert len(known.keys() & {short for _, _, short in documented}) > 40
+    for long, value, short in documented:
+        if short in known:
+            assert known[short][0] == long
+            assert known[short][1] or not value, long
 
 
 def test_other_file_names_hit_and_show_in_messages(daemon, compare):

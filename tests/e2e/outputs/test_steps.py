@@ -121,6 +121,8 @@ def test_a_flood_of_errors_leaves_a_bounded_reply(worker):
 )
 def test_what_the_toolkit_lacks_is_an_invalid_option(worker, step, spec, named):
     source = kernels.small() if step in ("codegen", "verify") else ASSEMBLY
+    if step == "link":
+        source = ptxas(source, "-arch=sm_80", "-c")[0]
     result = worker.run(step, [source], **{"arch": "sm_80"} | spec)
     assert result.status == "invalid_option"
     assert named in result.message
@@ -133,7 +135,7 @@ def test_a_missing_tool_fails_only_the_jobs_that_need_it(tmp_path, toolkit):
         assert kernel_names(worker.run("assemble", [ASSEMBLY], arch="sm_80").output) == ["k"]
         for step, source, tool in (
             ("codegen", kernels.small(), "libNVVM"),
-            ("link", ASSEMBLY, "nvlink"),
+            ("link", ptxas(ASSEMBLY, "-arch=sm_80", "-c")[0], "nvlink"),
             ("link", {"kind": "ltoir", "data": b"\xedCN\x7f"}, "nvJitLink"),
             ("pack", {"kind": "ptx", "arch": "sm_80", "data": ASSEMBLY}, "fatbinary"),
         ):

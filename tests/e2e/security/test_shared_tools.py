@@ -143,3 +143,8 @@ def test_doctor_says_what_is_in_force(start_daemon):
     report = daemon.nvvmc("doctor", status=None).stdout
     assert "landlock" in report
     assert "seccomp" in report
+
+
+def test_it_takes_the_options_that_triton_passes(start_daemon):
+    options = ["-lineinfo", "-v", "--regAllocOptLevel=2"]
+    start_daemon("--shared").compile(kernels.small(), emit="cubin", ptxas_options=options).ok()

@@ -1,4 +1,4 @@
-#include "client/cli/front_end.h"
+#include "client/editor/front_end.h"
 
 #include <fcntl.h>
 #include <signal.h>

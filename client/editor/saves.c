@@ -1,4 +1,4 @@
-#include "client/cli/saves.h"
+#include "client/editor/saves.h"
 
 #include <limits.h>
 #include <stdalign.h>

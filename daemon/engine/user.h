@@ -1,17 +1,13 @@
 #pragma once
 
-/* Who is at the other end of a socket, and what all of that user's connections share. */
+/* What all of one user's connections share: quotas, a place in the queue, and counters. */
 
-#include "daemon/config/config.h"
+#include <uv.h>
+
+#include "cache/key.h"
 #include "daemon/engine/counters.h"
 #include "daemon/engine/queue.h"
 #include "daemon/util/quota.h"
-
-typedef struct Identity {
-    uid_t uid;
-    bool allowed, administrator;
-    char domain[DOMAIN_SIZE];
-} Identity;
 
 /* Lives as long as the daemon, for its counters. */
 typedef struct User {
@@ -21,13 +17,11 @@ typedef struct User {
     char *name;                   /* NULL until it has been looked up */
 
     Quota connections, input, output, jobs;
+    List tagged_requests; /* those that a newer one can supersede */
     bool is_walking_the_cache;
     Share share;
     Counters counters;
 } User;
-
-/* From the kernel's record of who connected, without asking the user database. */
-int identity_of_peer(Identity *identity, int fd, const Config *config);
 
 User *users_get(List *users, uid_t uid, uv_loop_t *loop);
 void users_free(List *users);

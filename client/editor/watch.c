@@ -11,9 +11,9 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "client/cli/front_end.h"
 #include "client/cli/report.h"
-#include "client/cli/saves.h"
+#include "client/editor/front_end.h"
+#include "client/editor/saves.h"
 #include "protocol/base/list.h"
 
 /* An editor's save is several events, and "save all" is several files. */

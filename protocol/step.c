@@ -1,0 +1,37 @@
+#include "protocol/step.h"
+
+#define NVVM_TOOLS (TOOL_BIT(TOOL_NVVM) | TOOL_BIT(TOOL_LIBDEVICE))
+
+/* clang-format off */
+const StepInfo step_table[STEP_COUNT + 1] = {
+    [STEP_PREPARE] = {"prepare",
+        .tools = NVVM_TOOLS, .required = NVVM_TOOLS,
+        .outputs = {"ir"}, .output_per_part = true, .reports = REPORTS_ARCH | REPORTS_BACKEND,
+        .is_planning = true, .ignores_nvvm_options = true},
+    [STEP_VERIFY] = {"verify",
+        .tools = NVVM_TOOLS, .required = NVVM_TOOLS},
+    [STEP_CODEGEN] = {"codegen",
+        .tools = NVVM_TOOLS, .required = NVVM_TOOLS,
+        /* LLVM's back end writes the PTX version that ptxas takes. */
+        .llvm_tools = TOOL_BIT(TOOL_PTXAS),
+        .outputs = {"code"}},
+    [STEP_MERGE] = {"merge",
+        .outputs = {"ptx"}},
+    [STEP_ASSEMBLE] = {"assemble",
+        .tools = TOOL_BIT(TOOL_PTXAS), .required = TOOL_BIT(TOOL_PTXAS),
+        .outputs = {"cubin"}, .can_be_unjoinable = true},
+    [STEP_LINK] = {"link",
+        .tools = NVVM_TOOLS | TOOL_BIT(TOOL_NVLINK) | TOOL_BIT(TOOL_NVJITLINK),
+        .outputs = {"cubin"}, .can_be_unjoinable = true},
+    [STEP_PACK] = {"pack",
+        .tools = TOOL_BIT(TOOL_FATBINARY), .required = TOOL_BIT(TOOL_FATBINARY),
+        .outputs = {"fatbin"}},
+    [STEP_EMBED] = {"embed",
+        .tools = TOOL_BIT(TOOL_CUDART),
+        .outputs = {"object", "header"}},
+    [STEP_PROBE] = {"probe", IN_DRIVER_WORKER,
+        .reports = REPORTS_ARCH | REPORTS_DRIVER, .is_query = true},
+    [STEP_JIT] = {"jit", IN_DRIVER_WORKER,
+        .outputs = {"cubin"}},
+};
+/* clang-format on */
