@@ -19,6 +19,15 @@ define i16 @bfloat_bits(bfloat %value) {
   %bits = bitcast bfloat %value to i16
   ret i16 %bits
 }
+define i32 @last_active(<4 x i32> %lanes, <4 x i1> %mask, i32 %otherwise) {
+  %bits = bitcast <4 x i1> %mask to i4
+  %idle = call i4 @llvm.ctlz(i4 %bits, i1 false)
+  %last = sub i4 3, %idle
+  %lane = extractelement <4 x i32> %lanes, i4 %last
+  %none = icmp eq i4 %bits, 0
+  %result = select i1 %none, i32 %otherwise, i32 %lane
+  ret i32 %result
+}
 """
 EDITS = [
     (r"^(target |!nvvm\.annotations|declare .*@llvm\.nvvm\.).*", ""),
@@ -30,6 +39,10 @@ EDITS = [
     (r"@__nv_powif\b", "@__powisf2"),
     (r"@__nv_powi\b", "@__powidf2"),
     (r"@__nv_", "@"),
+    # LLVM's x86 back end cannot select it for a vector of half, and its cases have an oracle.
+    (r"call +(.+) @llvm\.canonicalize\((.*)\)", r"bitcast \2 to \1"),
+    # Without AVX-512 it never finishes this one.
+    (r"@llvm\.experimental\.vector\.extract\.last\.active\(", "@last_active("),
     # LLVM's x86 back end can lose a bfloat's sign when it sees that no other bit is used.
     (r"bitcast (bfloat %\w+) to i16", r"call i16 @bfloat_bits(\1)"),
 ]
@@ -138,8 +151,8 @@ def run_on_cpu(ir, inputs, folder):
     )
     path = Path(folder, "cpu.ll")
     path.write_text(f"{for_cpu(ir)}{PRELUDE}define i32 @main() {{\n{calls}ret i32 0\n}}")
-    # x86's own conversions to bfloat flush denormals.
-    options = ["-O0", "-mattr=-avx512bf16,-avxneconvert", f"--dlopen={RUNTIME}"]
+    # The same code on every host: newer CPUs' own conversions to bfloat flush denormals.
+    options = ["-O0", "-mcpu=x86-64-v3", f"--dlopen={RUNTIME}"]
     output = run("lli-22", *options, path, input=b"".join(inputs), text=False).stdout
     assert len(output) == SIZE * len(inputs)
     return [output[at : at + SIZE] for at in range(0, len(output), SIZE)]
