@@ -29,6 +29,7 @@ typedef enum FrameType {
     FRAME_VERIFY_CACHE = 8,
     FRAME_EXPORT = 9,
     FRAME_IMPORT = 10,
+    FRAME_PING = 11,
 
     FRAME_REPLY = 64,
     FRAME_PROGRESS = 65,

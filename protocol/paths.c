@@ -23,15 +23,19 @@ static const char *xdg_folder(const char *name) {
     return value && value[0] == '/' ? value : NULL;
 }
 
-const char *path_of_private_socket(Arena *arena) {
-    const char *chosen = setting("NVVMD_SOCKET"), *runtime = xdg_folder("XDG_RUNTIME_DIR");
+const char *path_of_default_socket(Arena *arena) {
+    const char *runtime = xdg_folder("XDG_RUNTIME_DIR");
 
-    if (chosen)
-        return path_make_absolute(chosen, arena);
     /* After su, the variable may still name the other user's folder. */
     if (runtime && access(runtime, W_OK) == 0)
         return arena_printf(arena, "%s/nvvmd/socket", runtime);
     return arena_printf(arena, "/tmp/nvvmd-%u/socket", geteuid());
+}
+
+const char *path_of_private_socket(Arena *arena) {
+    const char *chosen = setting("NVVMD_SOCKET");
+
+    return chosen ? path_make_absolute(chosen, arena) : path_of_default_socket(arena);
 }
 
 static const char *path_in_xdg(const char *variable, const char *in_home, const char *name,

@@ -8,8 +8,12 @@
 #include "protocol/base/arena.h"
 
 #define SYSTEM_SOCKET_PATH "/run/nvvmd/socket"
+/* Set for a daemon whose command line nobody typed, so that its file's idle_exit counts. */
+#define ON_DEMAND_VARIABLE "NVVMD_ON_DEMAND"
 
-/* $XDG_RUNTIME_DIR/nvvmd/socket, else /tmp/nvvmd-UID/socket. NVVMD_SOCKET overrides it. */
+/* $XDG_RUNTIME_DIR/nvvmd/socket, else /tmp/nvvmd-UID/socket. */
+const char *path_of_default_socket(Arena *arena);
+/* The same, unless NVVMD_SOCKET overrides it. */
 const char *path_of_private_socket(Arena *arena);
 /* $XDG_CACHE_HOME/nvvmd, else ~/.cache/nvvmd. NVVMD_CACHE_DIR overrides it. NULL without a home. */
 const char *path_of_cache(Arena *arena);

@@ -16,7 +16,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import BUILD, Daemon, is_running, run, toolkit_root, wait_for, wire  # noqa: E402
 from harness.stores import Cluster  # noqa: E402
-from harness.system import assert_no_sanitizer_report  # noqa: E402
+from harness.system import PATIENCE, assert_no_sanitizer_report  # noqa: E402
 
 
 def new_folder(parent="/tmp"):
@@ -47,6 +47,8 @@ def isolation():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NVVMD_SOCKET", f"{folder}/run/socket")
         patch.setenv("NVVMD_CACHE_DIR", f"{folder}/cache")
+        patch.setenv("XDG_RUNTIME_DIR", str(folder))
+        patch.setenv("NVVMD_TIMEOUT", str(PATIENCE))
         patch.setenv("CUDA_HOME", str(toolkit_root()))
         patch.setenv("ASAN_OPTIONS", sanitizing)
         patch.setenv("UBSAN_OPTIONS", sanitizing)
@@ -55,6 +57,7 @@ def isolation():
         try:
             yield folder
             stop_listener(folder / "run/socket")
+            stop_listener(folder / "nvvmd/socket")
             for report in reports.iterdir():
                 assert_no_sanitizer_report(report.read_text(errors="replace"))
         finally:

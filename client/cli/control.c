@@ -82,6 +82,9 @@ int stop_main(int argc, char **argv) {
         return EXIT_USAGE;
 
     _cleanup_(nvvmc_reply_freep) NvvmcReply *hello = ask_daemon(NVVMC_HELLO, NULL, NVVMC_NO_START);
+    if (reply_status(hello) == STATUS_UNAVAILABLE)
+        return daemon_is_absent(hello) ? EXIT_DONE : reply_exit_code(hello);
+
     _cleanup_close_ int process = open_daemon_process(hello, &arena);
     _cleanup_(nvvmc_reply_freep) NvvmcReply *reply = ask_daemon(NVVMC_STOP, NULL, NVVMC_NO_START);
 

@@ -1,5 +1,9 @@
 #include "client/dropin/dropin.h"
 
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "client/lib/endpoint.h"
 #include "protocol/paths.h"
 #include "protocol/toolkit.h"
 
@@ -25,6 +29,17 @@ const char *path_before(const char *path, const char *marker, Arena *arena) {
 
 bool reply_is_from_tool(const NvvmcReply *reply) {
     return nvvmc_reply_status(reply) == NVVMC_OK || nvvmc_reply_tool_status(reply) != 0;
+}
+
+void report_outage(const NvvmcReply *reply, const char *tool) {
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    const char *message = nvvmc_reply_message(reply);
+
+    /* Who forbids starting a daemon expects to be without one. */
+    if (nvvmc_reply_status(reply) == NVVMC_UNAVAILABLE &&
+        !startswith(message, NO_DAEMON_IS_RUNNING) && !atomic_flag_test_and_set(&said))
+        dprintf(STDERR_FILENO, "nvvmd: running the real %s: %.*s\n", tool,
+                (int)strcspn(message, "\n"), message);
 }
 
 Bytes reply_output(const NvvmcReply *reply) {

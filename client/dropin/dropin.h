@@ -25,6 +25,8 @@ const char *path_before(const char *path, const char *marker, Arena *arena);
 
 /* Whether the reply holds the tool's own verdict, good or bad, rather than the daemon's. */
 bool reply_is_from_tool(const NvvmcReply *reply);
+/* Before the real tool runs: says, once, what is wrong with the daemon, if anything is. */
+void report_outage(const NvvmcReply *reply, const char *tool);
 Bytes reply_output(const NvvmcReply *reply);
 Bytes reply_log(const NvvmcReply *reply);
 

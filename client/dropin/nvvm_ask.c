@@ -227,6 +227,7 @@ int nvvm_ask(const NvvmCall *call, const char *library) {
         reply = send_question(&question);
     }
 
+    report_outage(reply, "libNVVM");
     int status = take_reply(&question, reply);
     arena_deinit(&question.arena);
     return status;

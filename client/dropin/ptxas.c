@@ -113,6 +113,7 @@ static int serve(char **arguments, const char *real, Arena *arena) {
 
     _cleanup_(nvvmc_reply_freep) NvvmcReply *reply =
         assemble(&command, buffer_bytes(&ptx), name, real);
+    report_outage(reply, "ptxas");
     if (!reply_is_from_tool(reply) || !speaks_as(reply, basename(real)) ||
         bytes_contain(reply_output(reply), name))
         return -1;

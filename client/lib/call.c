@@ -8,7 +8,7 @@ Call *call_new(FrameType type, uint32_t id, void *context) {
     *call = (Call){.frame = {.type = type, .id = id}, .ending = STATUS_OK};
     list_init(&call->link);
 
-    if (type != FRAME_CANCEL) {
+    if (type != FRAME_CANCEL && type != FRAME_PING) {
         call->reply = malloc(sizeof *call->reply);
         if (!call->reply)
             return NULL;

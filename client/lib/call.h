@@ -10,9 +10,10 @@ typedef struct Call {
     Frame frame; /* a command's whole frame; else just the type and the id */
     const NvvmcRequest *request;
     ToolkitSelector selector;
-    NvvmcReply *reply; /* a cancel frame has none */
-    bool answered;     /* before all of it was sent */
-    Status ending;     /* once cancelled or superseded, it ends so rather than be sent again */
+    bool lacks_toolkit; /* on the shared daemon, so it goes to the user's own */
+    NvvmcReply *reply;  /* a cancel or a ping has none */
+    bool answered;      /* before all of it was sent */
+    Status ending;      /* once cancelled or superseded, it ends so rather than be sent again */
 } Call;
 
 Call *call_new(FrameType type, uint32_t id, void *context);

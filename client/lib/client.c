@@ -16,6 +16,7 @@
 struct NvvmcClient {
     Arena arena;
     Settings settings;
+    atomic_bool daemon_is_suspect;
     List pool;
     size_t pooled;
 };
@@ -47,6 +48,14 @@ const char *nvvmc_version(void) {
     return NVVMD_VERSION;
 }
 
+static int settings_init(Settings *settings, const char *socket, unsigned flags, Arena *arena) {
+    int r = endpoint_init(&settings->endpoint, socket, !(flags & NVVMC_NO_START), arena);
+
+    if (r == 0 && !socket)
+        r = endpoint_init_fallback(&settings->fallback, &settings->endpoint, arena);
+    return r ?: local_toolkit_init(&settings->toolkit, arena);
+}
+
 NvvmcClient *nvvmc_client_new(const char *socket_path, unsigned flags) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -56,9 +65,7 @@ NvvmcClient *nvvmc_client_new(const char *socket_path, unsigned flags) {
         return NULL;
 
     list_init(&client->pool);
-    if (endpoint_init(&client->settings.endpoint, socket_path, !(flags & NVVMC_NO_START),
-                      &client->arena) < 0 ||
-        local_toolkit_init(&client->settings.toolkit, &client->arena) < 0) {
+    if (settings_init(&client->settings, socket_path, flags, &client->arena) < 0) {
         nvvmc_client_free(client);
         return NULL;
     }
@@ -68,7 +75,7 @@ NvvmcClient *nvvmc_client_new(const char *socket_path, unsigned flags) {
 NvvmcQueue *nvvmc_queue_new(NvvmcClient *client) {
     _cleanup_free_ NvvmcQueue *queue = client ? malloc(sizeof *queue) : NULL;
 
-    if (!queue || queue_init(queue, &client->settings) < 0)
+    if (!queue || queue_init(queue, &client->settings, &client->daemon_is_suspect) < 0)
         return NULL;
 
     lock();

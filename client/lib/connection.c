@@ -26,7 +26,7 @@ void connection_close(Connection *connection) {
     closep(&(int){TAKE_FD(connection->fd)});
     free(TAKE_PTR(connection->incoming.memory));
     connection->inbox_start = connection->inbox_end = 0;
-    connection->holding = false;
+    connection->holding = connection->is_full = connection->peer_moved = false;
 }
 
 static void add_vector(Buffer *vectors, Bytes bytes) {
@@ -74,11 +74,16 @@ bool connection_hold(Connection *connection) {
     return true;
 }
 
-int connection_send(Connection *connection, bool wait) {
+int connection_send(Connection *connection) {
     struct iovec *vectors = (void *)connection->vectors.data;
+    size_t first = connection->vectors_sent;
+    const void *start = vectors[first].iov_base;
     int r = send_vectors(connection->fd, vectors, connection->vectors.size / sizeof *vectors,
-                         &connection->vectors_sent, wait ? 0 : MSG_DONTWAIT);
+                         &connection->vectors_sent, MSG_DONTWAIT);
 
+    if (TAKE(connection->is_full, r == -EAGAIN))
+        connection->peer_moved |=
+            connection->vectors_sent > first || vectors[first].iov_base != start;
     if (r < 0 && r != -EAGAIN)
         shutdown(connection->fd, SHUT_RDWR);
     return r;
@@ -97,13 +102,16 @@ bool connection_has_frame(const Connection *connection) {
                                               rest.size - FRAME_HEADER_SIZE >= header.body_size);
 }
 
-/* Adds to `*filled` how many bytes came. */
-static int receive_some(int fd, uint8_t *data, size_t size, size_t *filled, bool wait) {
-    ssize_t n =
-        TEMP_FAILURE_RETRY(recv(fd, data + *filled, size - *filled, wait ? 0 : MSG_DONTWAIT));
+/* Adds to `*filled` how many bytes came. After a signal, a retry would begin the time-out anew. */
+static int receive_some(Connection *connection, uint8_t *data, size_t size, size_t *filled,
+                        bool wait) {
+    ssize_t n = recv(connection->fd, data + *filled, size - *filled, wait ? 0 : MSG_DONTWAIT);
 
-    if (n <= 0)
-        return n < 0 ? -errno : -ECONNRESET;
+    if (n < 0)
+        return errno == EINTR ? -EAGAIN : -errno;
+    if (n == 0)
+        return -ECONNRESET;
+    connection->peer_moved = true;
     *filled += (size_t)n;
     return 0;
 }
@@ -117,8 +125,7 @@ static int fill_inbox(Connection *connection, size_t wanted, bool wait) {
         memmove(connection->inbox, rest.data, rest.size);
         connection->inbox_start = 0;
         connection->inbox_end = rest.size;
-        r = receive_some(connection->fd, connection->inbox, INBOX_SIZE, &connection->inbox_end,
-                         wait);
+        r = receive_some(connection, connection->inbox, INBOX_SIZE, &connection->inbox_end, wait);
     }
     return r;
 }
@@ -157,7 +164,7 @@ int connection_receive(Connection *connection, Received *frame, bool wait) {
 
     int r = incoming->memory ? 0 : begin_frame(connection, wait);
     while (r == 0 && incoming->body.size < incoming->header.body_size)
-        r = receive_some(connection->fd, (uint8_t *)incoming->body.data, incoming->header.body_size,
+        r = receive_some(connection, (uint8_t *)incoming->body.data, incoming->header.body_size,
                          &incoming->body.size, wait);
     if (r == 0)
         *frame = TAKE(*incoming, (Received){0});

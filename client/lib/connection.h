@@ -2,8 +2,8 @@
 
 /*
  * Moves frames over one socket, a piece at a time. Blobs are sent from where they lie, and a large
- * reply is read straight into the memory that its user will get. With `wait`, a call sleeps in the
- * kernel instead of returning -EAGAIN, which saves a lone request its poll().
+ * reply is read straight into the memory that its user will get. With `wait`, a read first sleeps
+ * for up to the socket's time-out, which saves a lone request its poll().
  */
 
 #include "protocol/frame.h"
@@ -23,6 +23,9 @@ typedef struct Connection {
     size_t vectors_sent;
     bool holding; /* `prefix` has whole frames, which leave with the next */
 
+    bool is_full;    /* the socket took no more when last tried */
+    bool peer_moved; /* it has written, or made room; its owner clears this */
+
     uint8_t *inbox;
     size_t inbox_start, inbox_end;
     Received incoming; /* its body is what has come so far */
@@ -38,7 +41,7 @@ int connection_stage(Connection *connection, const Frame *frame);
 /* Copies a small staged frame, so that the next can be staged behind it. False if it is large. */
 bool connection_hold(Connection *connection);
 /* After a failure, what the peer has already said can still be received, and then the end. */
-int connection_send(Connection *connection, bool wait);
+int connection_send(Connection *connection);
 /* The caller frees the frame's memory. -ECONNRESET at the end. */
 int connection_receive(Connection *connection, Received *frame, bool wait);
 /* True if a whole frame has been read already, of which poll() no longer knows. */

@@ -4,12 +4,18 @@
 
 #include "protocol/base/arena.h"
 
+/* How the problem begins when none is there, and none was to be started. */
+#define NO_DAEMON_IS_RUNNING "no daemon is running"
+
 typedef struct Endpoint {
     const char *socket; /* the chosen one, or the private daemon's */
     bool system_first, may_start;
+    uint64_t timeout_usec; /* for a daemon that is silent, or does not come up */
 } Endpoint;
 
 int endpoint_init(Endpoint *endpoint, const char *socket, bool may_start, Arena *arena);
+/* The user's own daemon, for what a shared one at `endpoint` cannot serve. */
+int endpoint_init_fallback(Endpoint *fallback, const Endpoint *endpoint, Arena *arena);
 
 /*
  * Returns a blocking socket, and its path. -EAGAIN: the daemon is there, but busy. -ENOENT: none is

@@ -5,8 +5,12 @@
 
 #include "client/lib/traffic.h"
 
-int queue_init(NvvmcQueue *queue, const Settings *settings) {
-    *queue = (NvvmcQueue){.settings = settings, .poller = POLLER_CLOSED};
+int queue_init(NvvmcQueue *queue, const Settings *settings, atomic_bool *daemon_is_suspect) {
+    *queue = (NvvmcQueue){
+        .settings = settings,
+        .poller = POLLER_CLOSED,
+        .liveness = {.timeout_usec = settings->endpoint.timeout_usec, .suspect = daemon_is_suspect},
+    };
     list_init(&queue->in_process);
     list_init(&queue->in_pool);
     list_init(&queue->waiting);
@@ -33,6 +37,10 @@ void queue_disown(NvvmcQueue *queue) {
 
 /* Waiting. */
 
+bool queue_is_idle(const NvvmcQueue *queue) {
+    return list_is_empty(&queue->waiting) && list_is_empty(&queue->sent);
+}
+
 static struct pollfd awaited_socket(const NvvmcQueue *queue) {
     return (struct pollfd){.fd = list_is_empty(&queue->sent) ? -1 : queue->connection.fd,
                            .events = POLLIN | (queue->sending ? POLLOUT : 0)};
@@ -41,7 +49,9 @@ static struct pollfd awaited_socket(const NvvmcQueue *queue) {
 static uint64_t awaited_time(const NvvmcQueue *queue) {
     if (!list_is_empty(&queue->done))
         return 0;
-    return list_is_empty(&queue->waiting) || queue->sending ? NEVER : queue->resume_at;
+    if (queue_is_idle(queue))
+        return NEVER;
+    return MIN(liveness_next_look(&queue->liveness), traffic_send_time(queue));
 }
 
 static void sleep_until(const NvvmcQueue *queue, uint64_t deadline) {
@@ -52,16 +62,13 @@ static void sleep_until(const NvvmcQueue *queue, uint64_t deadline) {
         poll(&socket, 1, due == NEVER ? -1 : (int)MIN((due - now + 999) / 1000, INT_MAX));
 }
 
-static bool is_idle(const NvvmcQueue *queue) {
-    return list_is_empty(&queue->waiting) && list_is_empty(&queue->sent);
-}
-
 /* One round of work or sleep. False when there will be no reply by the deadline. */
 static bool advance(NvvmcQueue *queue, uint64_t deadline, bool lone_call) {
-    traffic_send(queue, lone_call);
-    if (!list_is_empty(&queue->done) || traffic_receive(queue, lone_call))
+    traffic_send(queue);
+    if (!list_is_empty(&queue->done) || traffic_receive(queue, lone_call && !queue->sending) ||
+        traffic_watch(queue))
         return true;
-    if (is_idle(queue) || now_usec() >= deadline)
+    if (queue_is_idle(queue) || now_usec() >= deadline)
         return false;
     sleep_until(queue, deadline);
     return true;
@@ -118,9 +125,10 @@ int nvvmc_queue_fd(NvvmcQueue *queue) {
 /* Adding and ending calls. */
 
 static Call *add_call(NvvmcQueue *queue, FrameType type, void *context) {
-    queue->last_id = queue->last_id % UINT32_MAX + 1;
+    Call *call = call_new(type, traffic_new_id(queue), context);
 
-    Call *call = call_new(type, queue->last_id, context);
+    if (queue_is_idle(queue))
+        liveness_restart(&queue->liveness);
     if (call)
         list_append(&queue->waiting, &call->link);
     return call;
@@ -182,7 +190,7 @@ int nvvmc_queue_submit(NvvmcQueue *queue, const NvvmcRequest *request, void *con
     if (r < 0)
         return r;
 
-    traffic_send(queue, false);
+    traffic_send(queue);
     update_poller(queue);
     return 0;
 }
@@ -209,7 +217,7 @@ int nvvmc_queue_cancel(NvvmcQueue *queue, const void *context) {
             r = cancel ? 0 : -ENOMEM;
         }
 
-    traffic_send(queue, false);
+    traffic_send(queue);
     update_poller(queue);
     return r;
 }

@@ -10,6 +10,7 @@
  */
 
 #include "client/lib/endpoint.h"
+#include "client/lib/liveness.h"
 #include "client/lib/poller.h"
 #include "client/lib/reply.h"
 #include "client/lib/toolkit_selector.h"
@@ -18,6 +19,7 @@
 /* The part of a client that never changes, which its queues read without a lock. */
 typedef struct Settings {
     Endpoint endpoint;
+    Endpoint fallback; /* no socket: the program chose its daemon, and gets no other */
     LocalToolkit toolkit;
 } Settings;
 
@@ -27,6 +29,8 @@ struct NvvmcQueue {
 
     Connection connection;
     Poller poller;
+    Liveness liveness;
+    bool on_fallback;
     ToolkitSelector local_selector; /* what this connection has taught */
 
     List waiting, sent, done;
@@ -38,10 +42,12 @@ struct NvvmcQueue {
     bool forked;        /* its descriptors were the parent's, and are closed */
 };
 
-int queue_init(NvvmcQueue *queue, const Settings *settings);
+int queue_init(NvvmcQueue *queue, const Settings *settings, atomic_bool *daemon_is_suspect);
 void queue_deinit(NvvmcQueue *queue);
 /* Safe in a fork handler. */
 void queue_disown(NvvmcQueue *queue);
+
+bool queue_is_idle(const NvvmcQueue *queue);
 
 /* These only add the call. A command's frame is borrowed. */
 int queue_add_compile(NvvmcQueue *queue, const NvvmcRequest *request, void *context);

@@ -11,6 +11,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "client/lib/starter_limits.h"
 #include "protocol/base/base.h"
 
 #define GO_BETWEEN_STACK_SIZE (256 * KIB)
@@ -26,6 +27,7 @@ static int go_between(void *argument) {
     Spawn *spawn = argument;
     pid_t pid;
 
+    starter_limits_lift();
     spawn->error = posix_spawnp(&pid, spawn->argv[0], &spawn->actions, &spawn->attributes,
                                 (char *const *)spawn->argv, (char *const *)spawn->environment);
     return 0;

@@ -2,7 +2,7 @@
  * Starts a private daemon. Three files lie beside its socket:
  *
  *   SOCKET.start  locked by the one client that may start it, while the others wait their turn
- *   SOCKET.lock   locked by the daemon for as long as it owns the socket
+ *   SOCKET.lock   locked by the daemon for as long as it owns the socket: see lock_file.h
  *   SOCKET.log    its standard error
  */
 
@@ -16,11 +16,10 @@
 
 #include "client/lib/spawn.h"
 #include "protocol/base/io.h"
+#include "protocol/lock_file.h"
 #include "protocol/paths.h"
 
 #define IDLE_EXIT "10m"
-/* Far more than a daemon needs, even on a machine that a build has brought to its knees. */
-#define START_TIMEOUT_SECONDS 60
 /* The first daemon can lose the lock to one that is just leaving. */
 #define MAX_LAUNCHES 2
 #define LOG_TAIL_SIZE 600
@@ -112,7 +111,7 @@ static int open_beside(Starter *starter, const char *suffix, int flags) {
 }
 
 static bool some_daemon_holds_lock(Starter *starter) {
-    const char *path = arena_printf(&starter->arena, "%s.lock", starter->socket);
+    const char *path = lock_file_path(starter->socket, &starter->arena);
     _cleanup_close_ int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
 
     if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0)
@@ -122,10 +121,11 @@ static bool some_daemon_holds_lock(Starter *starter) {
     return false;
 }
 
-/* The daemon runs in /, outside the service that its first client may be, and with no drop-in. */
+/* The daemon runs in /, with no drop-in, outside the service or job that its first client is. */
 static int daemon_environment(Strings *environment, Arena *arena) {
-    static const char *const dropped[] = {"LD_PRELOAD=", "LISTEN_",         "NOTIFY_SOCKET=",
-                                          "WATCHDOG_",   "JOURNAL_STREAM=", "NVVMD_SOCKET="};
+    static const char *const dropped[] = {
+        "LD_PRELOAD=",     "LISTEN_",       "NOTIFY_SOCKET=", "WATCHDOG_",
+        "JOURNAL_STREAM=", "NVVMD_SOCKET=", "TMPDIR="};
     static const char *const paths[] = {"NVVMD_CACHE_DIR=", "CUDA_HOME=", "CUDA_PATH="};
 
     for (char **entry = environ; entry && *entry; entry++) {
@@ -150,6 +150,11 @@ static int daemon_environment(Strings *environment, Arena *arena) {
             return -ENOMEM;
         *slot = setting;
     }
+
+    const char **last = array_push(arena, environment);
+    if (!last)
+        return -ENOMEM;
+    *last = ON_DEMAND_VARIABLE "=1";
     return array_push(arena, environment) ? 0 : -ENOMEM;
 }
 
@@ -207,7 +212,7 @@ static int keep_a_daemon_coming(Starter *starter) {
     return launch(starter);
 }
 
-int daemon_start(const char *path, Buffer *problem) {
+int daemon_start(const char *path, uint64_t timeout_usec, Buffer *problem) {
     _cleanup_(starter_deinit) Starter starter = {
         .socket = path, .problem = problem, .turn = -1, .log = -1, .lifeline = -1};
     uint64_t began = now_usec();
@@ -223,7 +228,7 @@ int daemon_start(const char *path, Buffer *problem) {
         int fd = socket_dial(path);
         if (fd != -ENOENT)
             return fd >= 0 || fd == -EAGAIN ? fd : give_up(&starter, "%s", strerror(-fd));
-        if (waited_ms / 1000 >= START_TIMEOUT_SECONDS)
+        if (waited_ms >= timeout_usec / 1000)
             return give_up_with_log(&starter, "nvvmd does not get ready");
         if (our_turn)
             r = keep_a_daemon_coming(&starter);

@@ -17,6 +17,12 @@ static bool wants_local(const CompileRequest *request) {
     return !request->toolkit && request->tools.count == 0;
 }
 
+bool toolkit_is_named_by_path(const CompileRequest *request, const LocalToolkit *local) {
+    if (wants_local(request))
+        return local->chosen;
+    return !request->toolkit || request->toolkit[0] == '/';
+}
+
 ToolkitSelector toolkit_selector_first(const CompileRequest *request, ToolkitSelector for_local) {
     return wants_local(request) ? for_local : SELECT_BY_PATH;
 }

@@ -23,6 +23,8 @@ ToolkitSelector toolkit_selector_first(const CompileRequest *request, ToolkitSel
 /* After a refusal. False if there is nothing else to try. */
 bool toolkit_selector_next(ToolkitSelector *selector, const CompileRequest *request,
                            const LocalToolkit *local, ToolkitSelector *for_local);
+/* Whether it says which files it wants, so that any private daemon can serve it. */
+bool toolkit_is_named_by_path(const CompileRequest *request, const LocalToolkit *local);
 /* Rewrites the toolkit and tools of a request's shallow copy. */
 int toolkit_selector_apply(ToolkitSelector selector, CompileRequest *request,
                            const LocalToolkit *local, Arena *arena);

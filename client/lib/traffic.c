@@ -1,5 +1,7 @@
 #include "client/lib/traffic.h"
 
+#include <sys/socket.h>
+
 /* With pauses that double from the second on, a daemon has five seconds to come back. */
 #define MAX_LOSSES 10
 #define FIRST_LOSS_PAUSE_MS 10
@@ -7,6 +9,10 @@
 #define LONGEST_BUSY_PAUSE_MS 5000
 
 /* What becomes of calls. The one being sent is the last of `sent`. */
+
+uint32_t traffic_new_id(NvvmcQueue *queue) {
+    return queue->last_id = queue->last_id % UINT32_MAX + 1;
+}
 
 void traffic_finish(NvvmcQueue *queue, Call *call) {
     list_unlink(&call->link);
@@ -51,6 +57,24 @@ static void wait_out_busy(NvvmcQueue *queue, uint64_t advised_ms) {
     pause_for(queue, MIN(MAX(advised_ms, SHORTEST_BUSY_PAUSE_MS), LONGEST_BUSY_PAUSE_MS));
 }
 
+static bool suits_fallback(const NvvmcQueue *queue, const Call *call) {
+    return call->request &&
+           toolkit_is_named_by_path(&call->request->fields, &queue->settings->toolkit);
+}
+
+/* After unknown_toolkit. False if there is no other way to ask, and no other daemon. */
+static bool seek_toolkit(NvvmcQueue *queue, Call *call) {
+    const Settings *settings = queue->settings;
+    const char *fallback = settings->fallback.socket;
+
+    if (toolkit_selector_next(&call->selector, &call->request->fields, &settings->toolkit,
+                              &queue->local_selector))
+        return true;
+    call->lacks_toolkit =
+        fallback && !streq(fallback, queue->connection.path) && suits_fallback(queue, call);
+    return call->lacks_toolkit;
+}
+
 /* Acts on the reply that a call has just got. False if the daemon is leaving. */
 static bool settle(NvvmcQueue *queue, Call *call) {
     const CompileReply *reply = &call->reply->fields;
@@ -64,8 +88,7 @@ static bool settle(NvvmcQueue *queue, Call *call) {
         wait_out_busy(queue, reply->retry_after_ms);
         traffic_repeat(queue, call);
     } else if (reply->status == STATUS_UNKNOWN_TOOLKIT && call->request &&
-               toolkit_selector_next(&call->selector, &call->request->fields,
-                                     &queue->settings->toolkit, &queue->local_selector)) {
+               seek_toolkit(queue, call)) {
         traffic_repeat(queue, call);
     } else {
         traffic_finish(queue, call);
@@ -120,18 +143,65 @@ static void lose_connection(NvvmcQueue *queue, int error) {
     }
 }
 
-static void connect_for(NvvmcQueue *queue, const Call *call) {
-    _cleanup_(buffer_deinit) Buffer problem = {0};
+static void adopt_socket(NvvmcQueue *queue, int fd) {
+    uint64_t usec = liveness_interval(&queue->liveness);
+    struct timeval timeout = {(time_t)(usec / 1000000), (suseconds_t)(usec % 1000000)};
 
-    int r = endpoint_connect(&queue->settings->endpoint, &queue->connection.path, &problem);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    queue->connection.fd = fd;
+    queue->liveness.pinged = false;
+}
+
+static void connect_for(NvvmcQueue *queue, Call *call) {
+    _cleanup_(buffer_deinit) Buffer problem = {0};
+    const Settings *settings = queue->settings;
+
+    queue->on_fallback = call->lacks_toolkit;
+    int r = endpoint_connect(queue->on_fallback ? &settings->fallback : &settings->endpoint,
+                             &queue->connection.path, &problem);
     if (r >= 0)
-        queue->connection.fd = r;
+        adopt_socket(queue, r);
     else if (r == -EAGAIN)
         wait_out_busy(queue, 0);
+    else if (r == -ENOENT && call->lacks_toolkit &&
+             call->reply->fields.status == STATUS_UNKNOWN_TOOLKIT)
+        traffic_finish(queue, call);
+    else if (call->lacks_toolkit)
+        fail(queue, call, STATUS_UNAVAILABLE, buffer_string(&problem));
     else if (r == -ENOENT && queue->losses > 0 && call->request) /* it may be restarting */
         count_loss(queue, buffer_string(&problem));
     else
         fail_waiting(queue, STATUS_UNAVAILABLE, buffer_string(&problem));
+}
+
+static void give_up_on_daemon(NvvmcQueue *queue) {
+    _cleanup_(buffer_deinit) Buffer problem = {0};
+
+    buffer_printf(&problem,
+                  "the daemon at %s does not answer: it has been silent for %ju s or more",
+                  queue->connection.path, (uintmax_t)queue->liveness.timeout_usec / 1000000);
+    disconnect(queue);
+    fail_waiting(queue, STATUS_UNAVAILABLE, buffer_string(&problem));
+}
+
+static bool ping(NvvmcQueue *queue) {
+    Call *call =
+        list_is_empty(&queue->sent) ? NULL : call_new(FRAME_PING, traffic_new_id(queue), NULL);
+
+    if (call)
+        traffic_repeat(queue, call);
+    queue->liveness.pinged = call != NULL;
+    return call != NULL;
+}
+
+bool traffic_watch(NvvmcQueue *queue) {
+    if (queue_is_idle(queue))
+        return false;
+
+    LivenessVerdict verdict = liveness_look(&queue->liveness);
+    if (verdict == LIVENESS_GIVE_UP)
+        give_up_on_daemon(queue);
+    return verdict == LIVENESS_GIVE_UP || (verdict == LIVENESS_PING && ping(queue));
 }
 
 /* A reply with id 0 is the daemon's last word on a connection. */
@@ -190,6 +260,8 @@ bool traffic_receive(NvvmcQueue *queue, bool wait) {
         return false;
 
     int r = connection_receive(&queue->connection, &frame, wait);
+    if (TAKE(queue->connection.peer_moved, false))
+        liveness_hear(&queue->liveness);
     if (r == 0) {
         dispatch(queue, &frame);
         free(frame.memory);
@@ -199,10 +271,26 @@ bool traffic_receive(NvvmcQueue *queue, bool wait) {
     return r != -EAGAIN;
 }
 
+/* Once on the fallback, all that it can serve stays there, and is spared the refusals. */
+static bool is_for_other_daemon(const NvvmcQueue *queue, const Call *call) {
+    if (queue->connection.fd < 0 || !call->reply)
+        return false;
+    return queue->on_fallback ? !suits_fallback(queue, call) : call->lacks_toolkit;
+}
+
+uint64_t traffic_send_time(const NvvmcQueue *queue) {
+    const Call *next = list_first(&queue->waiting, Call, link);
+
+    if (!next || queue->sending ||
+        (is_for_other_daemon(queue, next) && !list_is_empty(&queue->sent)))
+        return NEVER;
+    return queue->resume_at;
+}
+
 static bool may_send(NvvmcQueue *queue) {
     if (queue->resume_at > 0 && now_usec() >= queue->resume_at)
         queue->resume_at = 0;
-    return queue->resume_at == 0 && !list_is_empty(&queue->waiting);
+    return traffic_send_time(queue) == 0;
 }
 
 static void begin_sending(NvvmcQueue *queue, Call *call) {
@@ -210,6 +298,8 @@ static void begin_sending(NvvmcQueue *queue, Call *call) {
 
     if (queue->connection.fd < 0) {
         connect_for(queue, call);
+    } else if (is_for_other_daemon(queue, call)) {
+        disconnect(queue);
     } else if (call_stage(call, queue)) {
         list_unlink(&call->link);
         list_append(&queue->sent, &call->link);
@@ -224,14 +314,14 @@ static void begin_sending(NvvmcQueue *queue, Call *call) {
 }
 
 /* A socket that fails here is left to traffic_receive(): the daemon may have said why. */
-void traffic_send(NvvmcQueue *queue, bool wait) {
+void traffic_send(NvvmcQueue *queue) {
     if (queue->forked)
         disconnect(queue);
 
     for (;;) {
-        while (!queue->sending && may_send(queue))
+        while (may_send(queue))
             begin_sending(queue, container_of(queue->waiting.next, Call, link));
-        if (!queue->sending || connection_send(&queue->connection, wait) < 0)
+        if (!queue->sending || connection_send(&queue->connection) < 0)
             return;
 
         Call *call = TAKE_PTR(queue->sending);

@@ -5,7 +5,9 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/util/log.h"
+#include "daemon/util/spawn.h"
 #include "protocol/base/io.h"
+#include "protocol/lock_file.h"
 #include "protocol/paths.h"
 
 #define ACCEPTS_PER_WAKE_UP 16
@@ -38,10 +40,17 @@ static int make_safe_folder(const char *folder, bool shared, Buffer *problem) {
     return -EPERM;
 }
 
-static int take_lock(Listener *listener, const char *path, Buffer *problem) {
+static int take_lock(Listener *listener, Buffer *problem) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    const char *path = lock_file_path(listener->path, &arena);
+    LockHolder self = {(uint64_t)getpid(), NVVMD_VERSION, path_of_program(WORKER_PROGRAM, &arena)};
+
     listener->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (listener->lock >= 0 && flock(listener->lock, LOCK_EX | LOCK_NB) == 0)
+    if (listener->lock >= 0 && flock(listener->lock, LOCK_EX | LOCK_NB) == 0) {
+        /* On a full disk, clients merely take it for an older daemon. */
+        (void)lock_file_write(listener->lock, &self);
         return 0;
+    }
     if (errno != EWOULDBLOCK)
         return refuse(problem, "lock", path);
     buffer_printf(problem, "another daemon is already running on %s", listener->path);
@@ -69,7 +78,7 @@ static int bind_own(Listener *listener, const Config *config, Buffer *problem) {
         return -ENAMETOOLONG;
     }
     if (make_safe_folder(path_parent(path, &arena), config->shared, problem) < 0 ||
-        take_lock(listener, arena_printf(&arena, "%s.lock", path), problem) < 0)
+        take_lock(listener, problem) < 0)
         return -EINVAL;
     if (is_left_over(&address))
         unlink(path);

@@ -105,6 +105,13 @@ static void use_queue(void) {
     nvvmc_queue_free(queue);
 }
 
+/* Every other request names a toolkit of the shared daemon, and the rest take the environment's. */
+static void use_queue_for_two_daemons(void) {
+    for (int i = 0; i < VARIANTS; i += 2)
+        nvvmc_request_set(requests[i], NVVMC_TOOLKIT, "cuda");
+    use_queue();
+}
+
 /* Starting a daemon leaves no child, and no signal of one. */
 static void start_quietly(void) {
     sigset_t signals;
@@ -182,6 +189,8 @@ int main(int argc, char **argv) {
         use_threads(FORKS);
     else if (strcmp(argv[1], "queue") == 0)
         use_queue();
+    else if (strcmp(argv[1], "mixed") == 0)
+        use_queue_for_two_daemons();
     else if (strcmp(argv[1], "start") == 0)
         start_quietly();
     else if (strcmp(argv[1], "memory") == 0)

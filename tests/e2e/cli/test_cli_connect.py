@@ -186,7 +186,9 @@ def test_a_shared_daemons_toolkit_is_found_by_content(start_daemon, folder, tool
     (mine / "bin/ptxas").unlink()
     write(mine / "bin/ptxas", "another version")
     for chosen in (mine, folder / "nothing"):
-        refusal = compile_json(daemon, "k.ll", env={"CUDA_HOME": chosen}, status=3)
+        refusal = compile_json(
+            daemon, "k.ll", env={"CUDA_HOME": chosen, "NVVMD_NO_START": 1}, status=3
+        )
         assert refusal["status"] == "unknown_toolkit"
 
     (mine / "bin/nvcc").unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, ROOT, SANITIZED, run
+from harness import BUILD, ROOT, SANITIZED, Client, run
 
 DROPIN = BUILD / "lib/nvvmd/ptxas"
 PTX = """\
@@ -154,15 +154,20 @@ def test_the_programs_own_name_is_kept(daemon, compare, real, folder):
     assert counts(daemon) == (2, 2)
 
 
-def test_a_shared_daemon_serves_only_a_ptxas_that_it_has(start_daemon, compare, real, folder):
+def test_a_ptxas_that_a_shared_daemon_lacks_goes_to_a_private_one(
+    start_daemon, compare, real, folder
+):
     daemon = start_daemon("--shared")
     copy = shutil.copy(real, folder)
     compare("-v -arch sm_80 good.ptx", copy, env={"NVVMD_PTXAS": copy})
     assert daemon.stats()["jobs"] == 1
     with open(copy, "ab") as file:
         file.write(b"another version")
-    assert compare("-v -arch sm_86 good.ptx", copy, env={"NVVMD_PTXAS": copy})[3]
+    for _ in range(2):
+        assert compare("-v -arch sm_86 good.ptx", copy, env={"NVVMD_PTXAS": copy})[3]
     assert daemon.stats()["jobs"] == 1
+    with Client(folder / "nvvmd/socket") as private:
+        assert (private.stats()["jobs"], private.stats()["hits"]) == (1, 1)
 
 
 def test_the_output_is_written_as_ptxas_does(daemon, compare):
