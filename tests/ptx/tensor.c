@@ -1,0 +1,3 @@
+#include "tests/ptx/thread.h"
+
+const Opcode tensor_opcodes[] = {{0}};
