@@ -4,7 +4,7 @@
 #include <llvm-c/Target.h>
 
 #include "daemon/worker/host/interface.h"
-#include "daemon/worker/ir/unit.h"
+#include "daemon/worker/ir/symbols.h"
 
 /* Deeper aggregates become bytes. With this many levels C compilers must still cope. */
 #define DEPTH_LIMIT 15
@@ -144,7 +144,8 @@ static bool may_be_repeated(Job *job, LLVMValueRef global) {
 
     return linkage == LLVMLinkOnceAnyLinkage || linkage == LLVMLinkOnceODRLinkage ||
            linkage == LLVMWeakAnyLinkage || linkage == LLVMWeakODRLinkage ||
-           (LLVMGetComdat(global) && strchr(job_demangle(job, value_name(global)), '<'));
+           (!LLVMIsAGlobalAlias(global) && LLVMGetComdat(global) &&
+            strchr(job_demangle(job, value_name(global)), '<'));
 }
 
 /* The symbol that this definition is for, or NULL. Linking lets an external one keep the name. */
@@ -153,7 +154,7 @@ static DeviceSymbol *claim(Interface *interface, LLVMValueRef global) {
     bool repeated = symbol && may_be_repeated(interface->job, global);
 
     if (!symbol || LLVMIsDeclaration(global) ||
-        (symbol->kind == SYMBOL_KERNEL) != (LLVMIsAFunction(global) != NULL) ||
+        (symbol->kind == SYMBOL_KERNEL) != (LLVMIsAFunction(alias_target(global)) != NULL) ||
         (symbol->described && !symbol->hidden && (repeated || is_internal(global))))
         return NULL;
     symbol->described = true;
@@ -161,8 +162,8 @@ static DeviceSymbol *claim(Interface *interface, LLVMValueRef global) {
     return symbol;
 }
 
-static void describe_kernel(Translator *translator, LLVMValueRef function) {
-    DeviceSymbol *kernel = claim(translator->interface, function);
+static void describe_kernel(Translator *translator, LLVMValueRef global, LLVMValueRef function) {
+    DeviceSymbol *kernel = claim(translator->interface, global);
 
     if (!kernel || LLVMCountParams(function) != kernel->parameters.count)
         return;
@@ -175,16 +176,16 @@ static void describe_kernel(Translator *translator, LLVMValueRef function) {
     }
 }
 
-static void describe_variable(Translator *translator, LLVMValueRef global) {
+static void describe_variable(Translator *translator, LLVMValueRef global, LLVMValueRef target) {
     DeviceSymbol *variable = claim(translator->interface, global);
 
     if (!variable)
         return;
     /* Such as a string or a vtable, which any optimiser may fold away. */
     variable->hidden = (is_internal(global) || LLVMGetLinkage(global) == LLVMLinkOnceODRLinkage) &&
-                       !LLVMIsExternallyInitialized(global);
+                       !LLVMIsExternallyInitialized(target);
     if (!variable->hidden || variable->kind == SYMBOL_MANAGED)
-        slot_offer_type(&variable->value, translate(translator, LLVMGlobalGetValueType(global), 0));
+        slot_offer_type(&variable->value, translate(translator, LLVMGlobalGetValueType(target), 0));
 }
 
 int interface_add_ir(Interface *interface, const Input *input) {
@@ -206,8 +207,15 @@ int interface_add_ir(Interface *interface, const Input *input) {
         .layout = LLVMGetModuleDataLayout(module),
     };
     function_foreach (function, module)
-        describe_kernel(&translator, function);
+        describe_kernel(&translator, function, function);
     variable_foreach (variable, module)
-        describe_variable(&translator, variable);
+        describe_variable(&translator, variable, variable);
+    alias_foreach (alias, module) {
+        LLVMValueRef target = alias_target(alias);
+
+        if (target)
+            (LLVMIsAFunction(target) ? describe_kernel : describe_variable)(&translator, alias,
+                                                                            target);
+    }
     return 0;
 }

@@ -267,14 +267,6 @@ void replace_instruction(Value instruction, Value replacement) {
     LLVMInstructionEraseFromParent(instruction);
 }
 
-bool redirect_declaration(Unit *unit, Value declaration, const char *name, Type signature) {
-    if (LLVMGlobalGetValueType(declaration) != signature || space_of(declaration) != SPACE_GENERIC)
-        return false;
-    LLVMReplaceAllUsesWith(declaration, declare(unit, name, signature));
-    LLVMDeleteFunction(declaration);
-    return true;
-}
-
 void succeed_global(Unit *unit, Value old, Value new) {
     const char *name = arena_strdup(unit->arena, value_name(old));
     size_t count;

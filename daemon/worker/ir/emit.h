@@ -233,7 +233,5 @@ void loop_until(Unit *unit, Loop *loop, Value done);
 
 /* Gives the uses of an instruction to a value, and erases it. */
 void replace_instruction(Value instruction, Value replacement);
-/* Gives the uses of a declaration to the function of another name, if it has that signature. */
-bool redirect_declaration(Unit *unit, Value declaration, const char *name, Type signature);
 /* Gives a new function or variable the name, linkage, metadata and uses of an old one. */
 void succeed_global(Unit *unit, Value old, Value new);

@@ -28,6 +28,13 @@ LLVMValueRef symbol_named(LLVMModuleRef module, const char *name) {
                       ?: LLVMGetNamedGlobalAlias(module, name, strlen(name));
 }
 
+LLVMValueRef alias_target(LLVMValueRef symbol) {
+    while (LLVMIsAGlobalAlias(symbol) ||
+           (LLVMIsAConstantExpr(symbol) && LLVMGetConstOpcode(symbol) == LLVMAddrSpaceCast))
+        symbol = LLVMGetOperand(symbol, 0);
+    return LLVMIsAFunction(symbol) ?: LLVMIsAGlobalVariable(symbol);
+}
+
 bool is_live_constant(LLVMValueRef constant) {
     if (LLVMIsAGlobalValue(constant))
         return !startswith(value_name(constant), "llvm.");
@@ -125,7 +132,7 @@ Values symbols_take_used(Unit *unit, LLVMModuleRef module) {
     return used;
 }
 
-static void set_used(Unit *unit, LLVMModuleRef module, Values used) {
+void symbols_add_list(Unit *unit, LLVMModuleRef module, const char *name, Values used) {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(unit->context, SPACE_GENERIC);
 
     if (!used.count)
@@ -134,7 +141,7 @@ static void set_used(Unit *unit, LLVMModuleRef module, Values used) {
         *member = LLVMConstPointerCast(*member, pointer);
 
     LLVMValueRef members = LLVMConstArray2(pointer, used.items, used.count);
-    LLVMValueRef list = LLVMAddGlobal(module, LLVMTypeOf(members), "llvm.used");
+    LLVMValueRef list = LLVMAddGlobal(module, LLVMTypeOf(members), name);
 
     LLVMSetInitializer(list, members);
     LLVMSetLinkage(list, LLVMAppendingLinkage);
@@ -153,9 +160,9 @@ static bool is_discardable(LLVMValueRef symbol) {
 }
 
 static bool is_entry(LLVMValueRef symbol) {
-    LLVMValueRef target = LLVMIsAGlobalAlias(symbol) ? LLVMAliasGetAliasee(symbol) : symbol;
+    LLVMValueRef target = is_internal(symbol) ? symbol : alias_target(symbol);
 
-    return LLVMIsAFunction(target) && is_kernel(target);
+    return target && LLVMIsAFunction(target) && is_kernel(target);
 }
 
 static bool is_host_variable(LLVMValueRef symbol) {
@@ -167,8 +174,8 @@ static bool is_host_variable(LLVMValueRef symbol) {
 
 /* A root of any module, library or not. */
 static bool is_wanted(const Unit *unit, LLVMValueRef symbol) {
-    return is_defined_here(symbol) && (is_entry(symbol) || is_host_variable(symbol) ||
-                                       strings_contain(&unit->job->spec.keep, value_name(symbol)));
+    return is_defined_here(symbol) &&
+           (is_entry(symbol) || is_host_variable(symbol) || is_kept(unit, symbol));
 }
 
 void symbols_protect(Unit *unit, LLVMModuleRef module) {
@@ -187,7 +194,7 @@ void symbols_protect(Unit *unit, LLVMModuleRef module) {
             unit->differs = true;
         }
     }
-    set_used(unit, module, used);
+    symbols_add_list(unit, module, "llvm.used", used);
 }
 
 bool is_library(const Unit *unit) {
@@ -215,10 +222,7 @@ static void export(Unit *unit, LLVMValueRef root, bool library, unsigned *rename
 }
 
 static void hide(Unit *unit, LLVMValueRef symbol, bool library) {
-    if (LLVMIsDeclaration(symbol)) {
-        if (LLVMGetLinkage(symbol) == LLVMExternalWeakLinkage && !library)
-            LLVMReplaceAllUsesWith(symbol, LLVMConstNull(LLVMTypeOf(symbol)));
-    } else if (!library || !is_defined_here(symbol)) {
+    if (!LLVMIsDeclaration(symbol) && (!library || !is_defined_here(symbol))) {
         unit->differs |= LLVMIsAFunction(symbol) && !is_discardable(symbol);
         LLVMSetLinkage(symbol, LLVMInternalLinkage);
     }
@@ -292,7 +296,7 @@ int symbols_prune(Unit *unit) {
             unit->differs |= !set_has(&used, symbol);
         }
     }
-    set_used(unit, unit->module, pinned);
+    symbols_add_list(unit, unit->module, "llvm.used", pinned);
 
     int r = check_reserved_variables(unit);
 

@@ -13,11 +13,19 @@
 Values symbols_of(Unit *unit, LLVMModuleRef module);
 LLVMValueRef symbol_named(LLVMModuleRef module, const char *name);
 Map set_of(Arena *arena, Values values);
+/* The function or variable that an alias, or it itself, stands for. NULL for a place within one. */
+LLVMValueRef alias_target(LLVMValueRef symbol);
+
+static inline bool is_kept(const Unit *unit, LLVMValueRef symbol) {
+    return strings_contain(&unit->job->spec.keep, value_name(symbol));
+}
 
 /* Before linking: keeps the linker from dropping a root that nothing refers to. */
 void symbols_protect(Unit *unit, LLVMModuleRef module);
 /* Empties llvm.used and llvm.compiler.used, and returns what they held. */
 Values symbols_take_used(Unit *unit, LLVMModuleRef module);
+/* Adds one of those two lists to a module that lacks it, unless it would be empty. */
+void symbols_add_list(Unit *unit, LLVMModuleRef module, const char *name, Values used);
 /* Makes all but the roots internal, and drops what they do not reach. */
 int symbols_prune(Unit *unit);
 /* Of a pruned module: the roots that a back end would drop without llvm.used, and all roots. */

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "daemon/worker/formats/ptx.h"
+#include "daemon/worker/ir/link/names.h"
 #include "daemon/worker/steps/steps.h"
 #include "daemon/worker/tools/libnvvm.h"
 #include "protocol/base/io.h"
@@ -122,7 +123,9 @@ static int codegen_with_libnvvm(Job *job) {
 }
 
 int step_codegen(Job *job) {
-    if (job->spec.backend == BACKEND_LLVM)
-        return codegen_with_llvm(job);
-    return codegen_with_libnvvm(job);
+    int r = job->spec.backend == BACKEND_LLVM ? codegen_with_llvm(job) : codegen_with_libnvvm(job);
+
+    if (r >= 0 && !job->spec.raw && input_kind_of(job->outputs.items[0]) == INPUT_PTX)
+        job->outputs.items[0] = restore_clashing_names(job, job->outputs.items[0]);
+    return r;
 }

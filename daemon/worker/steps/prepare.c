@@ -4,7 +4,9 @@
  * back end, which wants none of the rewrites that were made for libNVVM.
  */
 
-#include "daemon/worker/ir/link/link.h"
+#include "daemon/worker/ir/link/alias.h"
+#include "daemon/worker/ir/link/check.h"
+#include "daemon/worker/ir/link/names.h"
 #include "daemon/worker/ir/link/split.h"
 #include "daemon/worker/ir/nvptx.h"
 #include "daemon/worker/ir/rewrite/intrinsic_to_asm.h"
@@ -18,13 +20,18 @@ static int build_module(Unit *unit) {
     int r = link_inputs(unit, &origins);
 
     if (r >= 0)
+        r = resolve_aliases(unit);
+    if (r >= 0)
         r = symbols_prune(unit);
     if (r >= 0)
         r = rewrite_unit(unit);
     if (r < 0)
         return r;
     unit->differs |= r > 0;
-    return link_check(unit, &origins);
+    if (link_check(unit, &origins) < 0)
+        return -EINVAL;
+    disguise_clashing_names(unit);
+    return 0;
 }
 
 /* The parts of a library, of debug info or of module-level PTX could not be joined again. */

@@ -154,7 +154,7 @@ SAYABLE = {
         kernel(
             "call fastcc void @other(ptr %p)",
             before="""@"9 lives" = internal global i32 0
-            @other = alias void (ptr), ptr @"a.b"
+            @other = internal alias void (ptr), ptr @"a.b"
             define internal fastcc void @"a.b"(ptr %p) noinline {
               store ptr @"9 lives", ptr %p
               ret void

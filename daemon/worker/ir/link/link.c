@@ -1,6 +1,5 @@
 #include "daemon/worker/ir/link/link.h"
 
-#include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
 
 #include "daemon/worker/ir/layout.h"
@@ -8,38 +7,51 @@
 #include "daemon/worker/ir/read/passthrough.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 #include "daemon/worker/ir/symbols.h"
-#include "daemon/worker/tools/libnvvm.h"
 
-#define MAX_REPORTED 20
+/* Free for this use, since symbols_protect() has moved its members to llvm.used. */
+#define HELD_LIST "llvm.compiler.used"
 #define FLAG_BEHAVIOUR_ERROR 1
 #define FLAG_BEHAVIOUR_WARNING 2
 #define FLAG_BEHAVIOUR_OVERRIDE 4
 
-/* The driver has these, or libNVVM folds them. */
-static const char provided_names[] =
-    "@(vprintf|vfprintf|malloc|free|__assertfail|__profile|__cuda_syscall*|cnp[A-Z]*|"
-    "cudaGraph@(Launch|SetConditional|KernelNode*)|__nvvm_reflect?(_ocl))";
+typedef ARRAY(LLVMModuleRef) Modules;
 
-static const char *origin_of(const Unit *unit, const Origins *origins, const char *name,
-                             bool defines) {
-    array_foreach (origin, origins)
-        if (origin->defines == defines && streq(origin->symbol, name))
-            return origin->module;
-    return module_name(unit->module);
+/* LLVM keeps one copy of each string of metadata, so its address can stand for the name. */
+static const void *name_key(const Unit *unit, const char *name) {
+    return LLVMMDStringInContext2(unit->context, name, strlen(name));
+}
+
+const char *origin_of(Unit *unit, const Origins *origins, const char *name, bool defines) {
+    return map_get(defines ? &origins->definers : &origins->users, name_key(unit, name)).text
+               ?: module_name(unit->module);
 }
 
 static bool is_strong(LLVMValueRef symbol) {
     return !LLVMIsDeclaration(symbol) && LLVMGetLinkage(symbol) == LLVMExternalLinkage;
 }
 
-static void record_origins(Unit *unit, LLVMModuleRef module, Origins *origins) {
+static int record_origins(Unit *unit, LLVMModuleRef module, Origins *origins) {
     Values symbols = symbols_of(unit, module);
-    const char *name = arena_strdup(unit->arena, module_name(module));
+    const char *input = arena_strdup(unit->arena, module_name(module));
+    unsigned errors = 0;
 
-    array_foreach (symbol, &symbols)
-        if (LLVMIsDeclaration(*symbol) || is_strong(*symbol))
-            *array_push(unit->arena, origins) =
-                (Origin){arena_strdup(unit->arena, value_name(*symbol)), name, is_strong(*symbol)};
+    array_foreach (symbol, &symbols) {
+        const char *name = value_name(*symbol);
+
+        if (!*name || (!LLVMIsDeclaration(*symbol) && !is_strong(*symbol)))
+            continue;
+
+        MapValue *first =
+            map_slot(unit->arena, is_strong(*symbol) ? &origins->definers : &origins->users,
+                     name_key(unit, name));
+
+        if (!first->text)
+            first->text = input;
+        else if (is_strong(*symbol) && errors++ < MAX_REPORTED)
+            unit_fail(unit, *symbol, "%s is defined twice: in %s and in %s",
+                      job_demangle(unit->job, name), first->text, input);
+    }
+    return errors ? -EINVAL : 0;
 }
 
 /* LLVM's back end answers this from the module's flag, and libNVVM only from its own options. */
@@ -117,29 +129,26 @@ static int load(Unit *unit, const Input *input, LLVMModuleRef *module) {
     return adopt_layout(unit, *module);
 }
 
-static int check_duplicates(Unit *unit, LLVMModuleRef module, const Origins *origins) {
-    Values symbols = symbols_of(unit, module);
-    unsigned errors = 0;
+/*
+ * Into the first of them. Each call of LLVM's linker walks all of its destination, so taking the
+ * modules one by one would be quadratic.
+ */
+static int merge(Unit *unit, LLVMModuleRef *modules, size_t count) {
+    size_t half = (count + 1) / 2;
 
-    array_foreach (symbol, &symbols) {
-        const char *name = value_name(*symbol);
-        LLVMValueRef earlier = is_strong(*symbol) ? symbol_named(unit->module, name) : NULL;
+    if (count < 2)
+        return 0;
 
-        if (earlier && is_strong(earlier) && errors++ < MAX_REPORTED)
-            unit_fail(unit, *symbol, "%s is defined twice: in %s and in %s",
-                      job_demangle(unit->job, name), origin_of(unit, origins, name, true),
-                      module_name(module));
-    }
-    return errors ? -EINVAL : 0;
-}
+    const char *first = arena_strdup(unit->arena, module_name(modules[half]));
+    const char *names = count - half == 1
+                            ? first
+                            : arena_printf(unit->arena, "one of the inputs from %s to %s", first,
+                                           module_name(modules[count - 1]));
 
-static int merge(Unit *unit, LLVMModuleRef *into, LLVMModuleRef module) {
-    const char *name = arena_strdup(unit->arena, module_name(module));
-
-    if (!*into)
-        *into = module;
-    else if (LLVMLinkModules2(*into, module))
-        return unit_fail(unit, NULL, "%s cannot be linked: %s", name, unit->llvm_error ?: "");
+    if (merge(unit, modules, half) < 0 || merge(unit, modules + half, count - half) < 0)
+        return -EINVAL;
+    if (LLVMLinkModules2(modules[0], modules[half]))
+        return unit_fail(unit, NULL, "%s cannot be linked: %s", names, unit->llvm_error ?: "");
     return 0;
 }
 
@@ -149,36 +158,54 @@ static void set_linkages(Unit *unit, LLVMModuleRef library, LLVMLinkage linkage)
 
     array_foreach (symbol, &symbols)
         if (!LLVMIsDeclaration(*symbol) && !is_internal(*symbol))
-            LLVMSetLinkage(*symbol, strings_contain(&unit->job->spec.keep, value_name(*symbol))
-                                        ? LLVMWeakODRLinkage
-                                        : linkage);
+            LLVMSetLinkage(*symbol, is_kept(unit, *symbol) ? LLVMWeakODRLinkage : linkage);
 }
 
-static int link_eager(Unit *unit, const Input *input, Origins *origins) {
-    LLVMModuleRef module;
-    int r = load(unit, input, &module);
+/*
+ * The linker drops a linkonce definition that neither of its two modules uses, though a third may.
+ */
+static void hold_what_others_use(Unit *unit, LLVMModuleRef module, const Origins *origins) {
+    Values symbols = symbols_of(unit, module), held = {0};
 
-    if (r >= 0 && unit->module)
-        r = check_duplicates(unit, module, origins);
-    if (r < 0)
-        return r;
-    symbols_protect(unit, module);
-    record_origins(unit, module, origins);
-    return merge(unit, &unit->module, module);
+    array_foreach (symbol, &symbols)
+        if (!LLVMIsDeclaration(*symbol) && !is_internal(*symbol) && !is_strong(*symbol) &&
+            map_get(&origins->users, name_key(unit, value_name(*symbol))).text)
+            *array_push(unit->arena, &held) = *symbol;
+    symbols_add_list(unit, module, HELD_LIST, held);
 }
 
-/* The libraries become one first, so that they may use each other in any order. */
-static int gather_lazy(Unit *unit, const Input *input, Origins *origins, LLVMModuleRef *libraries) {
-    LLVMModuleRef module;
-    int r = load(unit, input, &module);
+static int load_all(Unit *unit, bool lazy, Origins *origins, Modules *modules) {
+    array_foreach (input, &unit->job->spec.inputs) {
+        LLVMModuleRef module;
 
-    if (r < 0)
-        return r;
-    symbols_protect(unit, module);
-    symbols_take_used(unit, module);
-    set_linkages(unit, module, LLVMWeakODRLinkage);
-    record_origins(unit, module, origins);
-    return merge(unit, libraries, module);
+        if (input->kind == INPUT_LIBDEVICE || input->lazy != lazy)
+            continue;
+        if (load(unit, input, &module) < 0)
+            return -EINVAL;
+        symbols_protect(unit, module);
+        if (lazy) {
+            symbols_take_used(unit, module);
+            set_linkages(unit, module, LLVMWeakODRLinkage);
+        }
+        if (record_origins(unit, module, origins) < 0)
+            return -EINVAL;
+        unit->module = unit->module ?: module;
+        *array_push(unit->arena, modules) = module;
+    }
+    return 0;
+}
+
+static int link_program(Unit *unit, const Modules *modules, const Origins *origins) {
+    for (size_t i = 1; i < modules->count; i++)
+        hold_what_others_use(unit, modules->items[i], origins);
+    if (merge(unit, modules->items, modules->count) < 0)
+        return -EINVAL;
+
+    LLVMValueRef held = LLVMGetNamedGlobal(unit->module, HELD_LIST);
+
+    if (held)
+        LLVMDeleteGlobal(held);
+    return 0;
 }
 
 static int choose_arch(Unit *unit) {
@@ -198,104 +225,28 @@ static int choose_arch(Unit *unit) {
     return 0;
 }
 
-static int link_libraries(Unit *unit, Origins *origins) {
-    LLVMModuleRef libraries = NULL;
-
-    array_foreach (input, &unit->job->spec.inputs)
-        if (input->kind != INPUT_LIBDEVICE && input->lazy &&
-            gather_lazy(unit, input, origins, &libraries) < 0)
-            return -EINVAL;
-    if (!libraries)
+/* The libraries become one first, so that they may use each other in any order. */
+static int link_libraries(Unit *unit, const Modules *libraries) {
+    if (!libraries->count)
         return 0;
+    if (merge(unit, libraries->items, libraries->count) < 0)
+        return -EINVAL;
     /* The linker takes a linkonce definition only if it is used. */
-    set_linkages(unit, libraries, LLVMLinkOnceODRLinkage);
-    return merge(unit, &unit->module, libraries);
+    set_linkages(unit, libraries->items[0], LLVMLinkOnceODRLinkage);
+    return merge(unit, (LLVMModuleRef[]){unit->module, libraries->items[0]}, 2);
 }
 
 int link_inputs(Unit *unit, Origins *origins) {
-    array_foreach (input, &unit->job->spec.inputs)
-        if (input->kind != INPUT_LIBDEVICE && !input->lazy && link_eager(unit, input, origins) < 0)
-            return -EINVAL;
-    if (!unit->module)
+    Modules program = {0}, libraries = {0};
+
+    if (load_all(unit, false, origins, &program) < 0)
+        return -EINVAL;
+    if (!program.count)
         return job_fail(unit->job, STATUS_INVALID_INPUT, "there is no module but lazy ones");
-    return choose_arch(unit) < 0 ? -EINVAL : link_libraries(unit, origins);
-}
-
-/* Reads libdevice's names once, into a context that lasts as long as the worker. */
-static int libdevice_defines(Job *job, const char *name) {
-    static Unit holder;
-    Bytes bitcode;
-
-    if (!holder.module) {
-        int r = libnvvm_libdevice(job, &bitcode);
-
-        if (r < 0)
-            return r;
-        unit_deinit(&holder);
-        unit_init(&holder, job);
-        if (LLVMGetBitcodeModuleInContext2(holder.context, borrow_buffer(bitcode), &holder.module))
-            return job_fail(job, STATUS_NO_TOOLKIT, "libdevice is damaged: %s", holder.llvm_error);
-    }
-
-    LLVMValueRef function = LLVMGetNamedFunction(holder.module, name);
-
-    return function && !LLVMIsDeclaration(function);
-}
-
-/* 1 if something outside the module defines it. */
-static int is_provided(Unit *unit, LLVMValueRef symbol) {
-    const char *name = value_name(symbol);
-    Job *job = unit->job;
-
-    if (LLVMIsAGlobalVariable(symbol))
-        return LLVMGetPointerAddressSpace(LLVMTypeOf(symbol)) == SPACE_SHARED;
-    if (matches(provided_names, name))
-        return 1;
-
-    int r = startswith(name, "__nv_") && !job->spec.no_libdevice ? libdevice_defines(job, name) : 0;
-
-    job->result.libdevice |= r > 0;
-    return r;
-}
-
-static LLVMValueRef first_user(LLVMValueRef symbol) {
-    use_foreach (use, symbol)
-        if (LLVMIsAInstruction(LLVMGetUser(use)))
-            return LLVMGetUser(use);
-    return NULL;
-}
-
-static int check_symbol(Unit *unit, LLVMValueRef symbol, const Origins *origins, bool library) {
-    const char *name = value_name(symbol);
-    bool declared = LLVMIsDeclaration(symbol);
-
-    if (declared && !LLVMGetFirstUse(symbol))
-        return 0;
-
-    int r = declared ? is_provided(unit, symbol) : 1;
-
-    if (r < 0)
-        return r;
-    if (r == 0 && !library)
-        return unit_fail(unit, first_user(symbol), "undefined symbol %s, which %s uses",
-                         job_demangle(unit->job, name), origin_of(unit, origins, name, false));
-    if (is_ptx_name(name))
-        return 0;
-    unit->differs = true;
-    if (is_internal(symbol))
-        return 0;
-    return unit_fail(unit, symbol,
-                     "the exported name \"%s\" in %s is not legal in PTX, which takes only "
-                     "letters, digits, _ and $, and reserves a few words",
-                     name, origin_of(unit, origins, name, !declared));
-}
-
-int link_check(Unit *unit, const Origins *origins) {
-    Values symbols = symbols_of(unit, unit->module);
-    bool library = is_library(unit);
-    unsigned errors = 0;
-
-    for (size_t i = 0; i < symbols.count && errors < MAX_REPORTED; i++)
-        errors += check_symbol(unit, symbols.items[i], origins, library) < 0;
-    return errors ? -EINVAL : 0;
+    if (load_all(unit, true, origins, &libraries) < 0 ||
+        link_program(unit, &program, origins) < 0 || choose_arch(unit) < 0)
+        return -EINVAL;
+    /* A back end gets one module, which is then also what `--emit ir` shows. */
+    unit->differs |= program.count + libraries.count > 1;
+    return link_libraries(unit, &libraries);
 }

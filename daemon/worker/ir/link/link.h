@@ -1,18 +1,19 @@
 #pragma once
 
-/* Makes one module of a job's inputs, and says which symbols it lacks or has twice. */
+/* Makes one module of a job's inputs, and refuses a symbol that they define twice. */
 
+#include "daemon/worker/ir/map.h"
 #include "daemon/worker/ir/unit.h"
 
-/* Where a name came from, which the linked module no longer knows. */
-typedef struct Origin {
-    const char *symbol, *module;
-    bool defines;
-} Origin;
+/* Of one kind of error. */
+#define MAX_REPORTED 20
 
-typedef ARRAY(Origin) Origins;
+/* Where each name came from, which the linked module no longer knows. Zero is empty. */
+typedef struct Origins {
+    Map definers, users;
+} Origins;
 
 /* Sets the unit's module and architecture. Lazy inputs give only what is used. */
 int link_inputs(Unit *unit, Origins *origins);
-/* Of the finished module: refuses illegal and undefined names, and sets `result.libdevice`. */
-int link_check(Unit *unit, const Origins *origins);
+/* The name of the first input that defines a symbol, or that only declares it. */
+const char *origin_of(Unit *unit, const Origins *origins, const char *name, bool defines);

@@ -1,5 +1,7 @@
 #include "daemon/worker/ir/read/kernel_calls.h"
 
+#include "daemon/worker/ir/forwarder.h"
+
 static bool is_kernel_convention(unsigned convention) {
     return convention == LLVMPTXKernelCallConv || convention == LLVMSPIRKERNELCallConv;
 }
@@ -16,58 +18,49 @@ static bool is_called(LLVMValueRef kernel) {
     return false;
 }
 
-/* Launch bounds are among the string attributes, and only the kernel keeps those. */
-static void share_attributes(Unit *unit, LLVMValueRef body, LLVMValueRef kernel, LLVMValueRef call,
-                             LLVMAttributeIndex index) {
-    Attributes attributes = attributes_of(unit->arena, body, index);
+/* Such as launch bounds, which only the kernel keeps. */
+static void drop_nvvm_attributes(Unit *unit, LLVMValueRef body) {
+    for (int index = LLVMAttributeFunctionIndex; index <= (int)LLVMCountParams(body); index++) {
+        Attributes attributes = attributes_of(unit->arena, body, index);
 
-    array_foreach (attribute, &attributes) {
-        Bytes name = attribute_name(*attribute);
+        array_foreach (attribute, &attributes) {
+            Bytes name = attribute_name(*attribute);
 
-        LLVMAddAttributeAtIndex(kernel, index, *attribute);
-        if (bytes_start_with(name, "nvvm."))
-            LLVMRemoveStringAttributeAtIndex(body, index, (const char *)name.data,
-                                             (unsigned)name.size);
-        else if (index != (LLVMAttributeIndex)LLVMAttributeFunctionIndex)
-            LLVMAddCallSiteAttribute(call, index, *attribute);
+            if (bytes_start_with(name, "nvvm."))
+                LLVMRemoveStringAttributeAtIndex(body, index, (const char *)name.data,
+                                                 (unsigned)name.size);
+        }
     }
 }
 
-static void separate(Unit *unit, LLVMModuleRef module, LLVMValueRef body) {
-    LLVMTypeRef type = LLVMGlobalGetValueType(body);
-    unsigned count = LLVMCountParams(body);
-    LLVMValueRef *arguments = arena_new(unit->arena, LLVMValueRef, count + 1);
+/* Calls go to the body. Every other use, such as a launch, means the kernel. */
+static void separate(Unit *unit, LLVMValueRef body) {
     const char *name = arena_strdup(unit->arena, value_name(body));
     const char *body_name = arena_printf(unit->arena, "%s.body", name);
+    LLVMValueRef kernel = add_forwarder(unit, body);
+    Values calls = {0};
 
     LLVMSetValueName2(body, body_name, strlen(body_name));
-
-    LLVMValueRef kernel = LLVMAddFunction(module, name, type);
-
+    LLVMSetValueName2(kernel, name, strlen(name));
     LLVMSetLinkage(kernel, LLVMGetLinkage(body));
     LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
     LLVMSetLinkage(body, LLVMInternalLinkage);
     LLVMSetFunctionCallConv(body, LLVMCCallConv);
+    drop_nvvm_attributes(unit, body);
+
     use_foreach (use, body)
         if (calls_kernel(LLVMGetUser(use), body))
-            LLVMSetInstructionCallConv(LLVMGetUser(use), LLVMCCallConv);
-
-    LLVMGetParams(kernel, arguments);
-    LLVMPositionBuilderAtEnd(unit->builder,
-                             LLVMAppendBasicBlockInContext(unit->context, kernel, ""));
-    LLVMSetCurrentDebugLocation2(unit->builder, NULL);
-
-    LLVMValueRef call = LLVMBuildCall2(unit->builder, type, body, arguments, count, "");
-
-    LLVMBuildRetVoid(unit->builder);
-    share_attributes(unit, body, kernel, call, LLVMAttributeFunctionIndex);
-    for (unsigned i = 1; i <= count; i++)
-        share_attributes(unit, body, kernel, call, i);
+            *array_push(unit->arena, &calls) = LLVMGetUser(use);
+    LLVMReplaceAllUsesWith(body, kernel);
+    array_foreach (call, &calls) {
+        LLVMSetOperand(*call, (unsigned)LLVMGetNumOperands(*call) - 1, body);
+        LLVMSetInstructionCallConv(*call, LLVMCCallConv);
+    }
 }
 
 void separate_called_kernels(Unit *unit, LLVMModuleRef module) {
     function_foreach (function, module)
         if (is_kernel_convention(LLVMGetFunctionCallConv(function)) &&
             !LLVMIsDeclaration(function) && is_called(function))
-            separate(unit, module, function);
+            separate(unit, function);
 }

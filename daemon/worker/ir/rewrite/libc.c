@@ -5,8 +5,9 @@
 
 #include <llvm-c/Linker.h>
 
-#include "daemon/worker/ir/emit.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
+#include "daemon/worker/ir/supplied.h"
+#include "daemon/worker/ir/symbols.h"
 
 /* The linker takes a linkonce definition only if something uses it. */
 static const char definitions[] =
@@ -107,8 +108,8 @@ int rewrite_libc(Unit *unit) {
 
         LLVMValueRef definition = LLVMGetNamedFunction(library, functions[i].definition);
 
-        redirect_declaration(unit, declaration, functions[i].definition,
-                             LLVMGlobalGetValueType(definition));
+        supply_function(unit, declaration, functions[i].definition,
+                        LLVMGlobalGetValueType(definition), is_library(unit));
     }
     if (!library)
         return 0;

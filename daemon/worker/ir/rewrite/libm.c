@@ -5,6 +5,8 @@
 
 #include "daemon/worker/ir/emit.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
+#include "daemon/worker/ir/supplied.h"
+#include "daemon/worker/ir/symbols.h"
 
 #define MAX_PARAMETERS 3
 
@@ -74,18 +76,18 @@ static const char *libdevice_name(Unit *unit, const char *stem, bool single) {
     return arena_printf(unit->arena, "__nv_%s%s", stem, single ? "f" : "");
 }
 
-static bool redirect(Unit *unit, Value declaration, const char *stem, bool single) {
+static bool redirect(Unit *unit, Value declaration, const char *stem, bool single, bool library) {
     const char *word = arena_printf(unit->arena, " %s ", stem);
 
     for (size_t i = 0; i < ARRAY_SIZE(families); i++)
         if (strstr(families[i].names, word) && (!single || strchr(families[i].signature, 'r')))
-            return redirect_declaration(unit, declaration, libdevice_name(unit, stem, single),
-                                        parse_signature(unit, families[i].signature, single));
+            return supply_function(unit, declaration, libdevice_name(unit, stem, single),
+                                   parse_signature(unit, families[i].signature, single), library);
     return false;
 }
 
 int rewrite_libm(Unit *unit) {
-    bool changed = false;
+    bool library = is_library(unit), changed = false;
 
     function_foreach (function, unit->module) {
         const char *name = value_name(function);
@@ -94,10 +96,10 @@ int rewrite_libm(Unit *unit) {
         if (!LLVMIsDeclaration(function) || !LLVMGetFirstUse(function) || length == 0 ||
             strpbrk(name, " ._"))
             continue;
-        changed |=
-            redirect(unit, function, name, false) ||
-            (name[length - 1] == 'f' &&
-             redirect(unit, function, arena_copy(unit->arena, BYTES(name, length - 1)), true));
+        changed |= redirect(unit, function, name, false, library) ||
+                   (name[length - 1] == 'f' &&
+                    redirect(unit, function, arena_copy(unit->arena, BYTES(name, length - 1)), true,
+                             library));
     }
     return changed;
 }

@@ -1,10 +1,15 @@
 /*
  * A GPU prints with vprintf(format, arguments). Calls of printf become that, and so do the puts and
- * putchar that optimisers make of it. A program that defines one of them keeps its own.
+ * putchar that optimisers make of it. A program that defines one of them keeps its own. The last
+ * two are ordinary functions, so they get a body where their address is taken or another object may
+ * have them.
  */
 
+#include "daemon/worker/ir/forwarder.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 #include "daemon/worker/ir/rewrite/variadic.h"
+#include "daemon/worker/ir/supplied.h"
+#include "daemon/worker/ir/symbols.h"
 
 /* The driver's limit. It prints the rest of the format as it stands. */
 #define MAX_ARGUMENTS 32
@@ -106,6 +111,22 @@ static int rewrite_function(Unit *unit, Value function, const Value *declaration
     return 0;
 }
 
+static bool needs_body(Unit *unit, const Printer *printer, Value declaration) {
+    return printer->format && !LLVMIsFunctionVarArg(LLVMGlobalGetValueType(declaration)) &&
+           (is_library(unit) || is_address_taken(declaration));
+}
+
+/* The body starts as a call of the function itself, which is then rewritten like any other. */
+static int define(Unit *unit, const Printer *printer, Value declaration) {
+    Value call = forward_calls(unit, declaration, declaration);
+
+    if (is_library(unit))
+        make_default(unit, declaration);
+    else
+        LLVMSetLinkage(declaration, LLVMInternalLinkage);
+    return rewrite_call(unit, printer, call, &(Value){NULL});
+}
+
 int rewrite_printf(Unit *unit) {
     Value declarations[ARRAY_SIZE(printers)];
     bool needed = false;
@@ -113,6 +134,9 @@ int rewrite_printf(Unit *unit) {
     for (size_t i = 0; i < ARRAY_SIZE(printers); i++) {
         declarations[i] = declaration_of(unit, &printers[i]);
         needed |= declarations[i] != NULL;
+        if (declarations[i] && needs_body(unit, &printers[i], declarations[i]) &&
+            define(unit, &printers[i], TAKE_PTR(declarations[i])) < 0)
+            return -EINVAL;
     }
     if (!needed)
         return 0;

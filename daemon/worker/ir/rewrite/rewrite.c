@@ -1,11 +1,13 @@
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
+#include "daemon/worker/ir/supplied.h"
+
 int rewrite_unit(Unit *unit) {
     /* Each may emit what a later one rewrites, and never the other way round. */
     static int (*const rewrites[])(Unit *) = {
-        rewrite_computed_gotos, rewrite_with_passes, rewrite_printf,     rewrite_libc,
-        rewrite_libm,           rewrite_atomics,     rewrite_warp_modes, rewrite_operations,
-        rewrite_signatures,     rewrite_variables,   rewrite_recursion,
+        rewrite_computed_gotos, rewrite_with_passes,     rewrite_printf,    rewrite_libc,
+        rewrite_libm,           resolve_weak_references, rewrite_atomics,   rewrite_warp_modes,
+        rewrite_operations,     rewrite_signatures,      rewrite_variables, rewrite_recursion,
     };
     bool changed = false;
 
