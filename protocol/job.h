@@ -65,7 +65,7 @@ typedef struct JobResult {
     /* Two successes that have no outputs. */
     bool unchanged;  /* the inputs will do as they are */
     bool unjoinable; /* the parts cannot be joined, so the module has to be assembled whole */
-    bool other_backend_may_work; /* libNVVM failed on IR that LLVM found sound */
+    bool other_backend_may_work; /* libNVVM failed on sound IR, or ptxas on the PTX */
     const char *driver;
 
     bool retire; /* the worker wants no further job */

@@ -8,6 +8,7 @@
 #include "daemon/executor/procfs.h"
 #include "daemon/util/log.h"
 #include "daemon/util/spawn.h"
+#include "protocol/base/child.h"
 
 #define STDERR_TAIL_SIZE (16 * KIB)
 /* Loading takes a tenth of a second, but the libraries may be on a cold network disk. */
@@ -188,13 +189,6 @@ static void on_hang_up(Channel *channel) {
     kill_and_close(worker_of(channel));
 }
 
-static bool is_fault(int status) {
-    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-
-    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
-           signal == SIGFPE || signal == SIGTRAP;
-}
-
 static void report_death(Worker *worker, pid_t pid, int status) {
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     JobResult failure = {.status = STATUS_CRASHED};
@@ -212,7 +206,7 @@ static void report_death(Worker *worker, pid_t pid, int status) {
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
         report_no_start(worker, &failure);
     conclude(worker,
-             (JobOutcome){worker->was_ready && is_fault(status) ? ENDING_FAULTED : ENDING_DIED,
+             (JobOutcome){worker->was_ready && child_faulted(status) ? ENDING_FAULTED : ENDING_DIED,
                           .meta = failure});
 }
 

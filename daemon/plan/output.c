@@ -6,7 +6,7 @@
 static PlanState emit_code(Plan *plan, const Target *target, Artifact *code) {
     const BackendAttempt *attempt = target->attempt;
 
-    if (!attempt) {
+    if (!attempt->parts) {
         *code = plan->others.items[0];
     } else if (attempt->part_count == 1) {
         *code = output_of(&attempt->parts[0].codegen, "code", INPUT_PTX);

@@ -112,7 +112,8 @@ PlanState gather(PlanState earlier, PlanState next) {
 static void report_kernels(Plan *plan) {
     for (const Target *target = plan->targets; target < plan->targets + plan->target_count;
          target++) {
-        const Result *cubin = target->whole.result ?: target->link.result;
+        const CubinSteps *steps = &target->attempt->cubin;
+        const Result *cubin = steps->whole.result ?: steps->link.result;
 
         if (cubin)
             array_foreach (kernel, &cubin->meta.kernels)

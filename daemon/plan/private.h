@@ -13,25 +13,29 @@
     } while (0)
 
 typedef struct ModulePart {
-    StepRequest codegen, assemble;
+    StepRequest codegen, check, assemble;
 } ModulePart;
 
-/* One try at the request's IR, with one back end or none chosen. */
+/* The steps from code to one cubin. */
+typedef struct CubinSteps {
+    Artifacts inputs;         /* of the link */
+    StepRequest *assemblies;  /* for those that are PTX, where nvlink links */
+    StepRequest link;         /* or whatever else makes the cubin */
+    StepRequest merge, whole; /* for parts whose cubins cannot be joined */
+} CubinSteps;
+
+/* One try at a target, with one back end or none chosen. Without IR, it has no parts. */
 typedef struct BackendAttempt {
     StepRequest prepare;
     ModulePart *parts;
     size_t part_count;
-    const Result *failure; /* of its codegen, if the other back end may do better */
+    CubinSteps cubin;
 } BackendAttempt;
 
 /* The work for one architecture. */
 typedef struct Target {
     const char *arch; /* NULL until an input tells */
     BackendAttempt first, second, *attempt;
-    Artifacts inputs;         /* of the link */
-    StepRequest *assemblies;  /* for those that are PTX, where nvlink links */
-    StepRequest link;         /* or whatever else makes the cubin */
-    StepRequest merge, whole; /* for parts whose cubins cannot be joined */
     Artifact cubin;
 } Target;
 
@@ -52,7 +56,7 @@ Artifact output_of(const StepRequest *step, const char *name, InputKind kind);
 /* For work that runs side by side: a failure counts only once all before it has ended. */
 PlanState gather(PlanState earlier, PlanState next);
 
-/* Whether the inputs are more than one module of code, and so step a device link. */
+/* Whether the inputs are more than one module of code, and so need a device link. */
 bool is_linked(const Plan *plan);
 bool was_rewritten(const BackendAttempt *attempt);
 /* The parts' cubins for that kind, and else their code. */

@@ -60,7 +60,7 @@ static bool links_with_nvlink(const Plan *plan) {
 }
 
 static bool has_parts(const Target *target) {
-    return target->attempt && target->attempt->part_count > 1;
+    return target->attempt->part_count > 1;
 }
 
 /* From IR to PTX, and on to cubins where each part is assembled by itself. */
@@ -135,39 +135,49 @@ static JobSpec assembly_of(const Plan *plan, const Target *target) {
     };
 }
 
+/* PTX that comes of our rewriting is no success until ptxas has taken it, one way or the other. */
+static bool needs_check(const Plan *plan, const BackendAttempt *attempt) {
+    bool will_be_assembled = wants_machine_code(plan) && !plan->uses_driver &&
+                             (!is_linked(plan) || links_with_nvlink(plan));
+
+    return was_rewritten(attempt) && !will_be_assembled && !wants_ltoir(plan) &&
+           plan->requester.toolkit->tools[TOOL_PTXAS].path;
+}
+
 static PlanState compile_part(Plan *plan, Target *target, BackendAttempt *attempt, size_t index) {
     ModulePart *part = &attempt->parts[index];
 
     if (is_new(&part->codegen))
         start_codegen(plan, target, attempt, index);
     AWAIT(read_step(plan, &part->codegen));
+    if (plan->request->verify)
+        return PLAN_DONE;
+
+    Artifacts ptx = ONLY(output_of(&part->codegen, "code", INPUT_PTX));
+    if (needs_check(plan, attempt)) {
+        JobSpec check = {STEP_CHECK, .arch = target->arch, .relocatable = is_relocatable(plan)};
+
+        AWAIT(take_step(plan, &part->check, check, ptx));
+    }
     if (attempt->part_count == 1 || !wants_machine_code(plan))
         return PLAN_DONE;
 
     JobSpec spec = assembly_of(plan, target);
     spec.split = true;
-    return take_step(plan, &part->assemble, spec,
-                     ONLY(output_of(&part->codegen, "code", INPUT_PTX)));
+    return take_step(plan, &part->assemble, spec, ptx);
 }
 
 static PlanState compile_parts(Plan *plan, Target *target, BackendAttempt *attempt) {
-    PlanState all = PLAN_DONE;
+    PlanState all = PLAN_DONE, state = PLAN_DONE;
 
-    for (size_t i = 0; i < attempt->part_count; i++) {
-        PlanState state = compile_part(plan, target, attempt, i);
-        const Result *code = attempt->parts[i].codegen.result;
-
+    for (size_t i = 0; i < attempt->part_count && state != PLAN_FAILED; i++) {
+        state = compile_part(plan, target, attempt, i);
         all = gather(all, state);
-        if (all == PLAN_FAILED && code->meta.other_backend_may_work)
-            attempt->failure = code;
-        if (state == PLAN_FAILED)
-            break;
     }
     return all;
 }
 
-static PlanState try_backend(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
-    target->attempt = attempt;
+static PlanState compile_ir(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
     if (!plan->request->raw)
         AWAIT(prepare(plan, target, attempt, backend));
 
@@ -175,32 +185,10 @@ static PlanState try_backend(Plan *plan, Target *target, BackendAttempt *attempt
         attempt->part_count = was_rewritten(attempt) ? attempt->prepare.result->outputs.count : 1;
         attempt->parts = arena_new(&plan->arena, ModulePart, attempt->part_count);
     }
-    plan->reply.backend = MAX(plan->reply.backend, backend_of(attempt));
     plan->reply.parts = MAX(plan->reply.parts, plan->request->split ? attempt->part_count : 0);
     if (plan->request->emit == EMIT_IR && !plan->request->verify)
         return PLAN_DONE;
     return compile_parts(plan, target, attempt);
-}
-
-static PlanState compile_ir(Plan *plan, Target *target) {
-    const CompileRequest *request = plan->request;
-    bool only_nvvm = request->raw || request->verify || wants_ltoir(plan);
-    Backend backend = only_nvvm ? BACKEND_NVVM : request->backend;
-    size_t read_before = plan->results.count;
-
-    PlanState state = try_backend(plan, target, &target->first, backend);
-    const Result *failure = target->first.failure;
-    if (state != PLAN_FAILED || !failure || backend != BACKEND_AUTO ||
-        backend_of(&target->first) != BACKEND_NVVM)
-        return state;
-
-    /* libNVVM's failure is now only the reason, and its log no part of the answer. */
-    plan->results.count = read_before;
-    if (!plan->reply.backend_reason)
-        plan->reply.backend_reason = failure->meta.status == STATUS_CRASHED
-                                         ? "libNVVM crashes on this IR"
-                                         : failure->meta.message;
-    return try_backend(plan, target, &target->second, BACKEND_LLVM);
 }
 
 /* From there to one cubin. */
@@ -221,7 +209,7 @@ static Artifacts inputs_to_link(Plan *plan, const Target *target) {
 
     if (has_parts(target))
         return outputs_of_parts(plan, target->attempt, INPUT_CUBIN);
-    if (target->attempt)
+    if (plan->ir.count > 0)
         inputs =
             outputs_of_parts(plan, target->attempt, wants_ltoir(plan) ? INPUT_LTOIR : INPUT_PTX);
     array_foreach (other, &plan->others)
@@ -269,27 +257,29 @@ static PlanState assemble_for_link(Plan *plan, Target *target, StepRequest *step
 
 /* Replaces each PTX input by its relocatable cubin. */
 static PlanState assemble_all_for_link(Plan *plan, Target *target) {
-    Artifacts inputs = target->inputs;
+    CubinSteps *steps = &target->attempt->cubin;
+    Artifacts inputs = steps->inputs;
     PlanState all = PLAN_DONE, state = PLAN_DONE;
 
-    if (!target->assemblies)
-        target->assemblies = arena_new(&plan->arena, StepRequest, inputs.count);
+    if (!steps->assemblies)
+        steps->assemblies = arena_new(&plan->arena, StepRequest, inputs.count);
     for (size_t i = 0; i < inputs.count && state != PLAN_FAILED; i++)
-        if (inputs.items[i].input.kind == INPUT_PTX || !is_new(&target->assemblies[i])) {
-            state = assemble_for_link(plan, target, &target->assemblies[i], &inputs.items[i]);
+        if (inputs.items[i].input.kind == INPUT_PTX || !is_new(&steps->assemblies[i])) {
+            state = assemble_for_link(plan, target, &steps->assemblies[i], &inputs.items[i]);
             all = gather(all, state);
         }
     return all;
 }
 
 static PlanState make_cubin(Plan *plan, Target *target) {
+    CubinSteps *steps = &target->attempt->cubin;
     /* The drop-in ptxas, whose options say everything. */
-    bool is_verbatim = plan->request->raw && !target->attempt && !target->arch &&
+    bool is_verbatim = plan->request->raw && plan->ir.count == 0 && !target->arch &&
                        !is_linked(plan) && plan->request->emit == EMIT_CUBIN;
 
-    if (target->inputs.count == 0)
-        target->inputs = inputs_to_link(plan, target);
-    array_foreach (input, &target->inputs)
+    if (steps->inputs.count == 0)
+        steps->inputs = inputs_to_link(plan, target);
+    array_foreach (input, &steps->inputs)
         if (!target->arch && !is_verbatim && input->input.kind == INPUT_PTX)
             target->arch = arch_of(plan, input);
     if (is_linked(plan) && links_with_nvlink(plan))
@@ -298,7 +288,7 @@ static PlanState make_cubin(Plan *plan, Target *target) {
     bool needs_linker = plan->uses_driver || has_parts(target) || is_linked(plan);
     JobSpec spec = needs_linker ? link_of(plan, target) : assembly_of(plan, target);
     spec.raw = is_verbatim && !plan->uses_driver;
-    return take_step(plan, &target->link, spec, target->inputs);
+    return take_step(plan, &steps->link, spec, steps->inputs);
 }
 
 static bool is_unjoinable(const StepRequest *step) {
@@ -313,17 +303,20 @@ static bool has_unjoinable_part(const Target *target) {
 }
 
 static PlanState assemble_whole(Plan *plan, Target *target) {
-    AWAIT(take_step(plan, &target->merge, (JobSpec){.step = STEP_MERGE},
+    CubinSteps *steps = &target->attempt->cubin;
+
+    AWAIT(take_step(plan, &steps->merge, (JobSpec){.step = STEP_MERGE},
                     outputs_of_parts(plan, target->attempt, INPUT_PTX)));
-    AWAIT(take_step(plan, &target->whole, assembly_of(plan, target),
-                    ONLY(output_of(&target->merge, "ptx", INPUT_PTX))));
-    target->cubin = output_of(&target->whole, "cubin", INPUT_CUBIN);
+    AWAIT(take_step(plan, &steps->whole, assembly_of(plan, target),
+                    ONLY(output_of(&steps->merge, "ptx", INPUT_PTX))));
+    target->cubin = output_of(&steps->whole, "cubin", INPUT_CUBIN);
     return PLAN_DONE;
 }
 
-static PlanState run_target(Plan *plan, Target *target) {
+static PlanState try_backend(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
+    target->attempt = attempt;
     if (plan->ir.count > 0)
-        AWAIT(compile_ir(plan, target));
+        AWAIT(compile_ir(plan, target, attempt, backend));
     if (!wants_machine_code(plan))
         return PLAN_DONE;
 
@@ -334,10 +327,67 @@ static PlanState run_target(Plan *plan, Target *target) {
     if (has_unjoinable_part(target))
         return assemble_whole(plan, target);
     AWAIT(make_cubin(plan, target));
-    if (is_unjoinable(&target->link))
+    if (is_unjoinable(&attempt->cubin.link))
         return assemble_whole(plan, target);
-    target->cubin = output_of(&target->link, "cubin", INPUT_CUBIN);
+    target->cubin = output_of(&attempt->cubin.link, "cubin", INPUT_CUBIN);
     return PLAN_DONE;
+}
+
+/* The choice of back end. */
+
+/* A run ends at its failure, so that is the last result read. */
+static const Result *last_failure(const Plan *plan) {
+    return plan->results.items[plan->results.count - 1];
+}
+
+static bool llvm_may_do_better(const Target *target, const Result *failure) {
+    return target->first.prepare.result && backend_of(&target->first) == BACKEND_NVVM &&
+           step_table[failure->step].judges_backend && failure->meta.other_backend_may_work;
+}
+
+static const char *reason_for_llvm(Plan *plan, const Result *failure) {
+    bool crashed = failure->meta.status == STATUS_CRASHED;
+
+    if (failure->step == STEP_CODEGEN)
+        return crashed ? "libNVVM crashes on this IR" : failure->meta.message;
+    return crashed ? "ptxas crashes on libNVVM's PTX"
+                   : arena_printf(&plan->arena, "ptxas refuses libNVVM's PTX: %s",
+                                  failure->meta.message);
+}
+
+static PlanState try_backends(Plan *plan, Target *target) {
+    const CompileRequest *request = plan->request;
+    bool only_nvvm = request->raw || request->verify || wants_ltoir(plan);
+    Backend backend = only_nvvm ? BACKEND_NVVM : request->backend;
+    const CompileReply reply_before = plan->reply;
+    size_t read_before = plan->results.count;
+
+    PlanState state = try_backend(plan, target, &target->first, backend);
+    if (state != PLAN_FAILED || backend != BACKEND_AUTO ||
+        !llvm_may_do_better(target, last_failure(plan)))
+        return state;
+
+    /* libNVVM's failure is now only the reason, and its log no part of the answer. */
+    const Result *failure = last_failure(plan);
+    plan->results.count = read_before;
+    plan->reply.backend_reason = plan->reply.backend_reason ?: reason_for_llvm(plan, failure);
+    state = try_backend(plan, target, &target->second, BACKEND_LLVM);
+    if (state != PLAN_FAILED || failure->step == STEP_CODEGEN ||
+        !status_is_cacheable(plan->reply.status))
+        return state;
+
+    /* Then ptxas was right about the program, as with too much shared memory. */
+    plan->results.count = read_before;
+    plan->reply = reply_before;
+    return try_backend(plan, target, &target->first, backend);
+}
+
+static PlanState run_target(Plan *plan, Target *target) {
+    PlanState state = try_backends(plan, target);
+
+    if (target->attempt->parts)
+        plan->reply.backend = MAX(plan->reply.backend, backend_of(target->attempt));
+    return state;
 }
 
 PlanState run_targets(Plan *plan) {

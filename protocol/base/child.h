@@ -15,3 +15,11 @@ static inline int child_has_exited(pid_t pid) {
         return -errno;
     return info.si_pid == pid;
 }
+
+/* By its status from wait(): whether it died of its own doing, and was not just killed. */
+static inline bool child_faulted(int status) {
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+           signal == SIGFPE || signal == SIGTRAP;
+}

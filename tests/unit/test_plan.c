@@ -91,6 +91,42 @@ static void llvm_takes_over_where_libnvvm_fails(void **state) {
     assert_string_equal(plan.reply.backend_reason, "refused");
 }
 
+static void refuse_ptx(Step step, const char *ptx, const char *message) {
+    answer_job(job(step, ptx),
+               (JobResult){STATUS_COMPILE_ERROR, message, .other_backend_may_work = true}, "");
+}
+
+static void ptx_that_ptxas_refuses_is_made_again_by_llvm(void **state) {
+    (void)state;
+    add_input(INPUT_IR, "ir");
+    start(EMIT_PTX, "sm_80");
+    prepared_as(BACKEND_NVVM, "lowered");
+    succeed_job(job(STEP_CODEGEN, "lowered"), "bad.ptx");
+    refuse_ptx(STEP_CHECK, "bad.ptx", "syntax error");
+    prepared_as(BACKEND_LLVM, "lowered");
+    succeed_job(job(STEP_CODEGEN, "lowered"), "good.ptx");
+    assert_int_equal(progress, PLAN_PENDING);
+    succeed_job(job(STEP_CHECK, "good.ptx"), "");
+    assert_output("good.ptx");
+    assert_int_equal(plan.reply.backend, BACKEND_LLVM);
+    assert_string_equal(plan.reply.backend_reason, "ptxas refuses libNVVM's PTX: syntax error");
+}
+
+static void where_ptxas_refuses_both_the_first_complaint_stands(void **state) {
+    (void)state;
+    add_input(INPUT_IR, "ir");
+    start(EMIT_CUBIN, "sm_80");
+    prepared_as(BACKEND_NVVM, "");
+    succeed_job(job(STEP_CODEGEN, "ir"), "first.ptx");
+    refuse_ptx(STEP_ASSEMBLE, "first.ptx", "too much shared data");
+    prepared_as(BACKEND_LLVM, "lowered");
+    answer_job(job(STEP_CODEGEN, "lowered"), (JobResult){STATUS_INVALID_OPTION, "-Xopt"}, "");
+    assert_int_equal(progress, PLAN_FAILED);
+    assert_string_equal(plan.reply.message, "too much shared data");
+    assert_int_equal(plan.reply.backend, BACKEND_NVVM);
+    assert_null(plan.reply.backend_reason);
+}
+
 static void the_first_part_to_fail_is_reported_whichever_ends_first(void **state) {
     (void)state;
     request.split = true;
@@ -164,6 +200,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         PLAN_TEST(ir_becomes_a_cubin_in_three_steps),
         PLAN_TEST(llvm_takes_over_where_libnvvm_fails),
+        PLAN_TEST(ptx_that_ptxas_refuses_is_made_again_by_llvm),
+        PLAN_TEST(where_ptxas_refuses_both_the_first_complaint_stands),
         PLAN_TEST(the_first_part_to_fail_is_reported_whichever_ends_first),
         PLAN_TEST(parts_that_cannot_be_joined_are_assembled_whole),
         PLAN_TEST(the_ptx_of_a_link_is_assembled_side_by_side),

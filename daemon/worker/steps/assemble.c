@@ -29,6 +29,17 @@ static int run_ptxas(ToolCommand *ptxas, Input input, const char *mode) {
     return command_run(ptxas);
 }
 
+static int conclude(ToolCommand *ptxas, const Input *input) {
+    Job *job = ptxas->job;
+
+    job_add_tool_log(job, ptxas->log);
+    ptx_locate_in_source(input, &job->result.diagnostics, &job->arena);
+
+    int r = command_conclude(ptxas);
+    job->result.other_backend_may_work = job->result.status == STATUS_COMPILE_ERROR;
+    return r;
+}
+
 static int assemble(Job *job, const Input *input, const char *mode, Bytes *cubin) {
     _cleanup_(command_deinit) ToolCommand ptxas;
 
@@ -37,10 +48,8 @@ static int assemble(Job *job, const Input *input, const char *mode, Bytes *cubin
     if (r < 0)
         return r;
 
-    job_add_tool_log(job, ptxas.log);
-    ptx_locate_in_source(input, &job->result.diagnostics, &job->arena);
     *cubin = ptxas.output;
-    r = command_conclude(&ptxas);
+    r = conclude(&ptxas, input);
     if (r >= 0 && !cubin->data && !job->spec.raw)
         return job_fail(job, STATUS_INVALID_OPTION, "with these options ptxas writes no cubin");
     return r;
@@ -63,6 +72,24 @@ static const char *mode_of(const JobSpec *spec) {
     if (!spec->split)
         return NULL;
     return joins_without_nvlink(spec->arch) ? JOINABLE_PART : PART;
+}
+
+/* For a virtual architecture ptxas stops after its checks, which take a fraction of the time. */
+int step_check(Job *job) {
+    _cleanup_(command_deinit) ToolCommand ptxas;
+    const Input *input = job->spec.inputs.items;
+
+    command_init(&ptxas, job, TOOL_PTXAS);
+    job->spec.arch = arena_printf(&job->arena, "compute_%s", startswith(job->spec.arch, "sm_"));
+
+    int r = run_ptxas(&ptxas, *input, mode_of(&job->spec));
+    if (r < 0 || ptxas.exit_status == 0)
+        return r;
+    /* A ptxas that is older than libNVVM cannot judge. */
+    if (bytes_contain(ptxas.log, "Unsupported .version") ||
+        bytes_contain(ptxas.log, "not defined for option 'gpu-name'"))
+        return 0;
+    return conclude(&ptxas, input);
 }
 
 int step_assemble(Job *job) {

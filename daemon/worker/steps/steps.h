@@ -4,7 +4,7 @@
 
 #include "daemon/worker/job.h"
 
-StepFunction step_prepare, step_verify, step_codegen, step_merge, step_assemble, step_link,
+StepFunction step_prepare, step_verify, step_codegen, step_check, step_merge, step_assemble, step_link,
     step_pack, step_embed;
 
 /* What step_codegen() runs for LLVM's NVPTX back end. */

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "daemon/worker/tool_log.h"
+#include "protocol/base/child.h"
 #include "protocol/base/io.h"
 
 #define INPUT_PREFIX "nvvmd-input-"
@@ -160,6 +161,7 @@ static int check_verdict(ToolCommand *command, int wait_status) {
                         (uintmax_t)job->setup->output_limit);
     if (WIFSIGNALED(wait_status)) {
         job_add_tool_log(job, command->log);
+        job->result.other_backend_may_work = child_faulted(wait_status);
         return job_fail(job, STATUS_CRASHED, "%s crashed: %s", name,
                         strsignal(WTERMSIG(wait_status)));
     }
