@@ -75,7 +75,9 @@ const Schema compile_reply_schema = SCHEMA(CompileReply,
 const Schema progress_schema = SCHEMA(Progress,
     FIELD(Progress, step, STRING),
     FIELD(Progress, done, NUMBER, .always = true),
-    FIELD(Progress, total, NUMBER, .always = true));
+    FIELD(Progress, total, NUMBER, .always = true),
+    FIELD(Progress, slow, STRING),
+    FIELD(Progress, advice, STRING));
 
 static const Schema toolkit_info_schema = SCHEMA(ToolkitInfo,
     FIELD(ToolkitInfo, name, TEXT),

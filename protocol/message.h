@@ -90,6 +90,7 @@ enum { REPLY_BLOB_LOG, REPLY_BLOB_OUTPUT, REPLY_BLOB_HEADER };
 typedef struct Progress {
     const char *step;
     uint64_t done, total;
+    const char *slow, *advice; /* a step that has been running for some seconds, and what to try */
 } Progress;
 
 typedef struct ToolkitInfo {

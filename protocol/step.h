@@ -23,7 +23,8 @@ typedef enum Step {
      * unchecked. Reports tool_status and other_backend_may_work.
      */
     STEP_CODEGEN,
-    /* PTX -> nothing but ptxas's verdict on it, without assembling it. Reads arch and relocatable. */
+    /* PTX -> nothing but ptxas's verdict on it, without assembling it. Reads arch and relocatable.
+     */
     STEP_CHECK,
     /* The PTX of a module's parts -> one PTX module. */
     STEP_MERGE,
@@ -77,7 +78,7 @@ typedef struct StepInfo {
     bool output_per_part;                        /* its one output is repeated for each part */
     bool can_be_unjoinable;
     unsigned reports;
-    bool judges_backend;    /* its failure can be the back end's, so that another may do better */
+    bool judges_backend;   /* its failure can be the back end's, so that another may do better */
     const char *when_slow; /* what the user can try */
 
     bool is_query;             /* asks about the machine: never stored, and not counted as work */

@@ -41,6 +41,8 @@ void engine_deinit(Engine *engine) {
 
 void engine_reconfigure(Engine *engine, const Config *config) {
     engine->config = config;
+    /* A step that ran out of time may now be allowed more. */
+    memory_tier_clear(engine->crashes, OWNER_ANY);
     memory_tier_set_limits(engine->results, half_of_memory(config));
     disk_tier_set_limits(engine->disk, disk_limits(config));
     engine->executor->methods->reconfigure(engine->executor, config);

@@ -32,6 +32,7 @@ typedef struct Engine {
     Remote *remote;
 
     Table tasks;
+    size_t held_tasks; /* see step_request_bequeath() */
     List due_requesters;
     StepCost costs[STEP_COUNT];
     Queue queue;

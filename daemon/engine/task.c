@@ -3,6 +3,9 @@
 #include "daemon/util/log.h"
 #include "daemon/util/offload.h"
 
+/* After this long, a job's requesters are told that it is slow. */
+#define SLOW_MS 5000
+
 static bool is_cached(Step step) {
     return !step_table[step].is_query;
 }
@@ -11,8 +14,8 @@ static uint64_t hash_of(const char *domain, const Digest *key) {
     return table_hash(digest_bytes(key), table_hash(bytes_of_string(domain), 0));
 }
 
-static void on_task_closed(uv_handle_t *poll) {
-    Task *task = poll->data;
+static void on_task_closed(uv_handle_t *timer) {
+    Task *task = timer->data;
 
     blob_unref(task->answer);
     blob_unref(task->stored);
@@ -21,12 +24,18 @@ static void on_task_closed(uv_handle_t *poll) {
     free(task);
 }
 
+static void task_unhold(Task *task) {
+    task->engine->held_tasks -= !list_is_empty(&task->held);
+    list_unlink(&task->held);
+}
+
 /* No request can join it from here on, and its memory goes at the end of the loop's round. */
 static void task_end(Task *task) {
     task->state = TASK_ENDED;
+    task_unhold(task);
     table_remove(&task->engine->tasks, &task->node);
     remote_lease_release(TAKE_PTR(task->lease));
-    uv_close((uv_handle_t *)&task->poll, on_task_closed);
+    uv_close((uv_handle_t *)&task->timer, on_task_closed);
 }
 
 static void step_request_settle(StepRequest *request, Result *result, CacheUse use) {
@@ -47,6 +56,11 @@ static void step_request_leave(StepRequest *request) {
     request->task = NULL;
 }
 
+static void wake_later(Requester *requester) {
+    if (list_is_empty(&requester->due))
+        list_append(&requester->engine->due_requesters, &requester->due);
+}
+
 /* Without a result, the requesters start over. After a miss, all but the first have joined. */
 static void task_finish(Task *task, Result *result, CacheUse use) {
     StepRequest *request;
@@ -60,8 +74,7 @@ static void task_finish(Task *task, Result *result, CacheUse use) {
             step_request_settle(request, result, use);
         requester->has_had_a_turn |= use == CACHE_MISS;
         requester->tool_changed |= !result;
-        if (list_is_empty(&requester->due))
-            list_append(&task->engine->due_requesters, &requester->due);
+        wake_later(requester);
         use = MAX(use, CACHE_JOINED);
     }
 }
@@ -159,6 +172,8 @@ void task_end_turn(Task *task) {
     uint64_t started_usec = TAKE(task->job.started_usec, 0);
 
     release_inputs(task);
+    uv_timer_stop(&task->timer);
+    task->is_slow = false;
     task->worker_usec = started_usec ? now_usec() - started_usec : 0;
     task->runner->counters.steps[task->job.step].usec += task->worker_usec;
     queue_finish(&task->engine->queue, &task->runner->share, task->worker_usec);
@@ -167,6 +182,16 @@ void task_end_turn(Task *task) {
 static void give_up(Task *task, Blob *failure) {
     task->stored = failure;
     finish_with(task, failure, CACHE_MISS);
+}
+
+/* A job that ran out of time would only do so again, and take as long. */
+static void on_failure(Task *task, const JobOutcome *outcome) {
+    Blob *failure = result_encode_failure(&outcome->meta, outcome->stderr_tail);
+
+    if (outcome->meta.status == STATUS_TIMEOUT && task->worker_usec > 0 &&
+        is_cached(task->job.step))
+        crash_remember(task->engine, task->runner, &task->address.key, failure);
+    give_up(task, failure);
 }
 
 static void on_death(Task *task, const JobOutcome *outcome) {
@@ -208,10 +233,18 @@ static void on_outcome(Job *job, const JobOutcome *outcome) {
         task->is_cacheable = is_cached(job->step) && status_is_cacheable(outcome->meta.status);
         go_on_thread(task, (Turn){&task->runner->share, task->priority}, store, on_stored);
     } else if (outcome->ending == ENDING_FAILED) {
-        give_up(task, result_encode_failure(&outcome->meta, outcome->stderr_tail));
+        on_failure(task, outcome);
     } else {
         on_death(task, outcome);
     }
+}
+
+static void on_slow(uv_timer_t *timer) {
+    Task *task = timer->data;
+
+    task->is_slow = true;
+    list_foreach (StepRequest, request, &task->requests, link)
+        wake_later(request->requester);
 }
 
 void task_run(Task *task) {
@@ -219,12 +252,17 @@ void task_run(Task *task) {
 
     task->state = TASK_RUNNING;
     hold_inputs(task);
+    uv_timer_start(&task->timer, on_slow, SLOW_MS, 0);
     executor->methods->run(executor, &task->job);
 }
 
 /* Queue. */
 
 void task_enqueue(Task *task) {
+    if (list_is_empty(&task->requests)) {
+        task_end(task);
+        return;
+    }
     task->state = TASK_QUEUED;
     list_foreach (StepRequest, request, &task->requests, link)
         queue_add(&task->engine->queue, &request->entry);
@@ -237,10 +275,19 @@ static bool can_start(const QueueEntry *entry) {
     return executor->methods->can_run(executor, &task->job);
 }
 
+static bool can_overtake(const QueueEntry *entry) {
+    const StepRequest *request = container_of(entry, StepRequest, entry);
+
+    return step_table[request->step].is_planning && !list_is_empty(&request->requester->held) &&
+           can_start(entry);
+}
+
 bool task_start_next(Engine *engine) {
     size_t capacity = engine->executor->methods->capacity(engine->executor);
     QueueEntry *entry = queue_take(&engine->queue, capacity, can_start);
 
+    if (!entry && engine->held_tasks > 0)
+        entry = queue_take(&engine->queue, capacity + 1, can_overtake);
     if (!entry)
         return false;
 
@@ -310,8 +357,9 @@ static Task *task_new(const Requester *requester, const Recipe *recipe, const Ad
                    .input_size = recipe->input_size};
     task->job = job_for(task, requester, recipe);
     list_init(&task->requests);
-    uv_timer_init(engine->loop, &task->poll);
-    task->poll.data = task;
+    list_init(&task->held);
+    uv_timer_init(engine->loop, &task->timer);
+    task->timer.data = task;
     table_insert(&engine->tasks, &task->node, hash_of(address->domain, &address->key));
 
     if (!is_cached(recipe->step)) {
@@ -399,6 +447,43 @@ void step_request_deinit(StepRequest *request) {
     if (!task)
         return;
     step_request_leave(request);
-    if (list_is_empty(&task->requests))
+    if (list_is_empty(&task->requests) &&
+        (list_is_empty(&task->held) || task->state != TASK_RUNNING))
         task_cancel(task);
+}
+
+bool step_request_is_slow(const StepRequest *request) {
+    return request->task && request->task->is_slow;
+}
+
+static void task_hold(Task *task, Requester *heir) {
+    task_unhold(task);
+    list_append(&heir->held, &task->held);
+    task->engine->held_tasks++;
+}
+
+void step_request_bequeath(StepRequest *request, Requester *heir) {
+    if (request->task && request->task->state == TASK_RUNNING)
+        task_hold(request->task, heir);
+}
+
+void requester_bequeath(Requester *requester, Requester *heir) {
+    list_foreach (Task, task, &requester->held, held)
+        task_hold(task, heir);
+}
+
+void requester_release(Requester *heir) {
+    list_foreach (Task, task, &heir->held, held) {
+        task_unhold(task);
+        if (list_is_empty(&task->requests))
+            task_cancel(task);
+    }
+}
+
+void requester_init(Requester *requester, Engine *engine, User *user, const char *domain,
+                    void (*wake)(Requester *requester, bool tool_changed)) {
+    *requester = (Requester){engine, user, .wake = wake};
+    stpcpy(requester->domain, domain);
+    list_init(&requester->due);
+    list_init(&requester->held);
 }

@@ -32,7 +32,11 @@ typedef struct Requester {
     void (*wake)(struct Requester *requester, bool tool_changed);
     List due;
     bool tool_changed;
+    List held; /* the tasks that were bequeathed to it */
 } Requester;
+
+void requester_init(Requester *requester, Engine *engine, User *user, const char *domain,
+                    void (*wake)(Requester *requester, bool tool_changed));
 
 /* Zero has not been started. */
 typedef struct StepRequest {
@@ -54,3 +58,15 @@ typedef struct StepRequest {
  */
 void step_request_start(StepRequest *request, Requester *requester, const Recipe *recipe);
 void step_request_deinit(StepRequest *request);
+/* Whether its job has been running for some seconds. The requester is woken when that begins. */
+bool step_request_is_slow(const StepRequest *request);
+
+/*
+ * If its job is running, that goes on after the request has left, until the heir has had the chance
+ * to join it and calls requester_release(). So that the held jobs cannot keep the heir from finding
+ * out what it needs, its planning may take one place more than the executor has.
+ */
+void step_request_bequeath(StepRequest *request, Requester *heir);
+/* Passes on what was bequeathed to it. */
+void requester_bequeath(Requester *requester, Requester *heir);
+void requester_release(Requester *heir);

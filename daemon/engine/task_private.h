@@ -29,11 +29,13 @@ struct Task {
     Priority priority; /* of that turn */
     Turn kept;         /* while it is on a thread, if the share is set */
     Deaths deaths;
+    List held;        /* in its heir's list, while it runs on for nobody */
+    uv_timer_t timer; /* to ask for the lease again, or to call it slow */
+    bool is_slow;
 
     const char *space; /* its remote namespace, if it has one */
     RemoteCall *call;
     RemoteLease *lease;
-    uv_timer_t poll;
     uint64_t waiting_since_ms;
 
     /* For the thread. */

@@ -31,8 +31,8 @@ bool task_should_ask_remote(const Task *task) {
            remote_worth_asking(engine->remote, expected_usec(task));
 }
 
-static void on_poll(uv_timer_t *poll) {
-    task_enqueue(poll->data);
+static void on_poll(uv_timer_t *timer) {
+    task_enqueue(timer->data);
 }
 
 static void wait_for_holder(Task *task) {
@@ -40,7 +40,7 @@ static void wait_for_holder(Task *task) {
 
     task->state = TASK_WAITING;
     task->waiting_since_ms = task->waiting_since_ms ?: now_ms;
-    uv_timer_start(&task->poll, on_poll,
+    uv_timer_start(&task->timer, on_poll,
                    MIN(FIRST_POLL_MS + (now_ms - task->waiting_since_ms) / 8, LAST_POLL_MS), 0);
 }
 

@@ -205,7 +205,27 @@ uint64_t plan_report(Plan *plan, Buffer *log) {
 Progress plan_progress(const Plan *plan) {
     Progress progress = {.step = plan->step, .total = plan->started.count};
 
-    array_foreach (step, &plan->started)
+    array_foreach (step, &plan->started) {
+        const StepInfo *info = &step_table[(*step)->step];
+
         progress.done += (*step)->result != NULL;
+        if (!progress.slow && step_request_is_slow(*step)) {
+            progress.slow = info->name;
+            progress.advice = info->when_slow;
+        }
+    }
     return progress;
+}
+
+bool plan_has_fanned_out(const Plan *plan) {
+    array_foreach (step, &plan->started)
+        if (step_table[(*step)->step].is_planning && !(*step)->result)
+            return false;
+    return true;
+}
+
+void plan_bequeath(Plan *plan, Requester *heir) {
+    requester_bequeath(&plan->requester, heir);
+    array_foreach (step, &plan->started)
+        step_request_bequeath(*step, heir);
 }

@@ -41,3 +41,8 @@ PlanState plan_run(Plan *plan);
 /* Adds the cache's part, the diagnostics and the log. Returns the worker time behind the answer. */
 uint64_t plan_report(Plan *plan, Buffer *log);
 Progress plan_progress(const Plan *plan);
+
+/* False while a step is pending that will tell which others there are. */
+bool plan_has_fanned_out(const Plan *plan);
+/* Before it is dropped: its running jobs go on until the heir releases them. */
+void plan_bequeath(Plan *plan, Requester *heir);

@@ -59,6 +59,7 @@ static void request_end(Request *request, const CompileReply *reply) {
     list_unlink(&request->waiter.link);
     list_unlink(&request->plan.requester.due);
     drop_plan(request);
+    requester_release(&request->plan.requester);
     call_end(&request->call);
     request->is_answered = true;
     if (!request->is_hashing)
@@ -174,6 +175,8 @@ static void advance(Requester *requester, bool tool_changed) {
         drop_plan(request);
         start_plan(&request->waiter);
     } else if (state == PLAN_PENDING) {
+        if (plan_has_fanned_out(&request->plan))
+            requester_release(requester);
         note_progress(request);
     } else {
         answer(request);
@@ -253,8 +256,11 @@ static Request *older_with_same_tag(const Request *request) {
 static void take_tag(Request *request) {
     Request *older = older_with_same_tag(request);
 
-    if (older)
+    /* After an edit of one kernel, the newer one wants most of the same steps. */
+    if (older) {
+        plan_bequeath(&older->plan, &request->plan.requester);
         refuse(&older->call, STATUS_SUPERSEDED, "a newer request has the same tag");
+    }
     list_append(&request->plan.requester.user->tagged_requests, &request->tag_link);
 }
 
@@ -274,10 +280,9 @@ static Request *request_new(Connection *connection, const Command *command) {
     list_init(&request->tag_link);
 
     Requester *requester = &request->plan.requester;
-    *requester = (Requester){connection->server->engine, connection->user, .wake = advance};
+    requester_init(requester, connection->server->engine, connection->user,
+                   connection->identity.domain, advance);
     requester->batch = share_batch_at(&requester->user->share, request->arrived_usec);
-    list_init(&requester->due);
-    stpcpy(requester->domain, connection->identity.domain);
     return TAKE_PTR(request);
 }
 

@@ -95,11 +95,19 @@ int engine_tear_down(void **state) {
     return scratch_tear_down(state);
 }
 
+static void unreference_timer(uv_handle_t *handle, void *context) {
+    (void)context;
+    uv_unref(handle);
+}
+
 void settle(void) {
-    do {
-        uv_run(&loop, UV_RUN_DEFAULT);
+    for (;;) {
         engine_dispatch(&engine);
-    } while (uv_loop_alive(&loop));
+        uv_walk(&loop, unreference_timer, NULL);
+        if (!uv_loop_alive(&loop))
+            return;
+        uv_run(&loop, UV_RUN_ONCE);
+    }
 }
 
 size_t running_count(void) {
@@ -158,10 +166,9 @@ void end_job(size_t index, Ending ending, Status status) {
     settle();
 }
 
-void requester_init(Requester *requester, User *user, void (*wake)(Requester *, bool)) {
-    *requester = (Requester){&engine, user, .toolkit = toolkit, .wake = wake};
-    stpcpy(requester->domain, user->own_domain);
-    list_init(&requester->due);
+void requester_set_up(Requester *requester, User *user, void (*wake)(Requester *, bool)) {
+    requester_init(requester, &engine, user, user->own_domain, wake);
+    requester->toolkit = toolkit;
 }
 
 Artifact artifact_of(InputKind kind, const char *text) {

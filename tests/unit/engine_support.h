@@ -28,7 +28,7 @@ void succeed_job(size_t index, const char *outputs);
 void end_job(size_t index, Ending ending, Status status);
 
 /* In the user's own domain. It must not move afterwards. */
-void requester_init(Requester *requester, User *user, void (*wake)(Requester *, bool));
+void requester_set_up(Requester *requester, User *user, void (*wake)(Requester *, bool));
 /* It lasts as long as the test. */
 Artifact artifact_of(InputKind kind, const char *text);
 bool holds_text(const Artifact *artifact, const char *text);

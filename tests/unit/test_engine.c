@@ -28,7 +28,7 @@ static void asking_deinit(Asking *asking) {
 static void ask(Asking *asking, User *user, const char *text) {
     _cleanup_(recipe_deinit) Recipe recipe = {0};
 
-    requester_init(&asking->requester, user, wake);
+    requester_set_up(&asking->requester, user, wake);
     asking->input = artifact_of(INPUT_PTX, text);
     recipe_init(&recipe, (JobSpec){.step = STEP_ASSEMBLE, .arch = "sm_80"},
                 (Artifacts){.items = &asking->input, .count = 1}, toolkit);
@@ -106,6 +106,49 @@ static void a_second_crash_stands_and_is_remembered(void **state) {
     assert_int_equal(disk_tier_usage(engine.disk, OWNER_ANY).entries, 0);
 }
 
+static void a_time_out_is_remembered_for_that_user(void **state) {
+    (void)state;
+    ASK(first, alice, "a");
+    end_job(0, ENDING_FAILED, STATUS_TIMEOUT);
+    ASK(again, alice, "a");
+    assert_int_equal(again.step.result->meta.status, STATUS_TIMEOUT);
+    ASK(his, bob, "a");
+    assert_int_equal(running_count(), 1);
+}
+
+static void a_bequeathed_job_runs_until_it_is_released(void **state) {
+    Requester heir;
+
+    (void)state;
+    requester_set_up(&heir, alice, wake);
+    ASK(wanted, alice, "a");
+    ASK(outdated, alice, "b");
+    step_request_bequeath(&wanted.step, &heir);
+    step_request_bequeath(&outdated.step, &heir);
+    asking_deinit(&wanted);
+    asking_deinit(&outdated);
+    assert_int_equal(cancelled_count(), 0);
+
+    ASK(again, alice, "a");
+    requester_release(&heir);
+    assert_int_equal(cancelled_count(), 1);
+    succeed_job(0, "A");
+    assert_answered(&again, CACHE_MISS, "A");
+}
+
+static void a_bequeathed_job_that_dies_is_not_tried_again(void **state) {
+    Requester heir;
+
+    (void)state;
+    requester_set_up(&heir, alice, wake);
+    ASK(older, alice, "a");
+    step_request_bequeath(&older.step, &heir);
+    asking_deinit(&older);
+    end_job(0, ENDING_DIED, STATUS_CRASHED);
+    assert_int_equal(running_count(), 0);
+    assert_true(list_is_empty(&heir.held));
+}
+
 static void only_a_failure_that_would_recur_is_stored(void **state) {
     (void)state;
     ASK(refused, alice, "a");
@@ -136,6 +179,9 @@ int main(void) {
         ENGINE_TEST(no_more_jobs_run_than_the_executor_takes),
         ENGINE_TEST(a_job_is_cancelled_when_the_last_one_leaves),
         ENGINE_TEST(a_second_crash_stands_and_is_remembered),
+        ENGINE_TEST(a_time_out_is_remembered_for_that_user),
+        ENGINE_TEST(a_bequeathed_job_runs_until_it_is_released),
+        ENGINE_TEST(a_bequeathed_job_that_dies_is_not_tried_again),
         ENGINE_TEST(only_a_failure_that_would_recur_is_stored),
         ENGINE_TEST(a_result_whose_tool_changed_is_thrown_away),
     };

@@ -36,7 +36,7 @@ static void add_input(InputKind kind, const char *text) {
 static void start(Emit emit, const char *arch) {
     request.emit = emit;
     *array_push(&scratch_arena, &request.archs) = arch;
-    requester_init(&plan.requester, alice, wake);
+    requester_set_up(&plan.requester, alice, wake);
     plan_init(&plan, &request, &inputs);
     progress = plan_run(&plan);
     settle();

@@ -1,6 +1,8 @@
 """Frames, good and bad, as docs/protocol.md describes them."""
 
+import os
 import random
+import signal
 import socket
 
 import pytest
@@ -165,6 +167,37 @@ def test_a_newer_request_supersedes_one_with_its_tag(daemon):
     wait_for(lambda: daemon.stats()["running"] == 1)
     daemon.compile(kernels.small(), tag="buffer").ok()
     assert older.wait(request).status == "superseded"
+
+
+def test_a_newer_request_first_joins_the_older_ones_jobs(start_daemon):
+    def module(number):
+        calls = [f"%v{i + 1} = call float @__nv_sinf(float %v{i})" for i in range(60)]
+        return "\n".join(
+            [
+                "declare float @__nv_sinf(float)",
+                "define ptx_kernel void @unchanged(float %v0, ptr %p) {",
+                *calls,
+                "store float %v60, ptr %p\nret void\n}",
+                "define ptx_kernel void @edited(ptr %p) {",
+                f"store i32 {number}, ptr %p\nret void\n}}",
+            ]
+        )
+
+    # Its one worker is taken and frozen, so the newer request cannot wait for that job to end.
+    daemon = start_daemon(config={"workers": {"count": 1}})
+    client, options = daemon.connect(), {"tag": "buffer", "split": True, "progress": True}
+    older = client.submit(module(1), **options)
+    wait_for(lambda: (stats := daemon.stats())["steps"]["prepare"]["jobs"] and stats["running"])
+    (worker,) = daemon.workers()
+    os.kill(worker, signal.SIGSTOP)
+
+    newer = client.submit(module(2), **options)
+    assert client.wait(older).status == "superseded"
+    wait_for(lambda: (stats := daemon.stats())["steps"]["prepare"]["jobs"] == 2 and stats["queued"])
+    assert worker in daemon.workers()
+    os.kill(worker, signal.SIGCONT)
+    assert b".entry edited" in client.wait(newer).ok().output
+    assert daemon.stats()["steps"]["codegen"]["jobs"] == 2
 
 
 def test_explain_names_what_differs_even_from_a_hit(daemon):
