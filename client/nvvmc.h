@@ -152,6 +152,9 @@ int nvvmc_request_set_tool(NvvmcRequest *request, const char *tool, const char *
 /* Runs inside nvvmc_compile() or nvvmc_queue_next(), and must not use that queue. */
 typedef void NvvmcProgress(void *context, const char *step, uint64_t done, uint64_t total);
 int nvvmc_request_on_progress(NvvmcRequest *request, NvvmcProgress *function, void *context);
+/* Likewise, once a step has run for some seconds, and perhaps again. `advice` may be "". */
+typedef void NvvmcSlow(void *context, const char *step, const char *advice);
+int nvvmc_request_on_slow(NvvmcRequest *request, NvvmcSlow *function, void *context);
 
 /* Blocking calls */
 

@@ -11,6 +11,8 @@
 #define ERASE_LINE "\r\033[K"
 
 typedef struct ProgressLine {
+    const Build *build;
+    bool is_drawn, said_slow;
     char step[32];
     uint64_t done, total;
 } ProgressLine;
@@ -18,7 +20,8 @@ typedef struct ProgressLine {
 static void note_progress(void *context, const char *step, uint64_t done, uint64_t total) {
     ProgressLine *line = context;
 
-    *line = (ProgressLine){.done = done, .total = total};
+    line->done = done;
+    line->total = total;
     (void)snprintf(line->step, sizeof line->step, "%s", step);
 }
 
@@ -26,7 +29,24 @@ static void erase_line(void) {
     (void)!write(STDERR_FILENO, ERASE_LINE, sizeof ERASE_LINE - 1);
 }
 
-static void draw(const ProgressLine *line, const Build *build) {
+static void say_slow(void *context, const char *step, const char *advice) {
+    _cleanup_(buffer_deinit) Buffer text = {0};
+    ProgressLine *line = context;
+
+    if (TAKE(line->said_slow, true))
+        return;
+    buffer_add_string(&text, line->is_drawn ? ERASE_LINE "nvvmc: " : "nvvmc: ");
+    buffer_add_escaped(&text, bytes_of_string(line->build->options->inputs.items[0].name));
+    buffer_add_string(&text, ": note: the ");
+    buffer_add_escaped(&text, bytes_of_string(step));
+    buffer_add_string(&text, *advice ? " step is slow: " : " step is slow");
+    buffer_add_escaped(&text, bytes_of_string(advice));
+    buffer_add_string(&text, "\n");
+    write_all(STDERR_FILENO, buffer_bytes(&text));
+}
+
+static void draw(const ProgressLine *line) {
+    const Build *build = line->build;
     _cleanup_(buffer_deinit) Buffer text = {0};
     struct winsize window = {0};
 
@@ -45,11 +65,13 @@ static void draw(const ProgressLine *line, const Build *build) {
 }
 
 NvvmcReply *compile_with_progress(NvvmcClient *client, const Build *build) {
+    ProgressLine line = {build};
+
+    nvvmc_request_on_slow(build->request, say_slow, &line);
     if (!isatty(STDERR_FILENO) || streq(getenv("TERM") ?: "dumb", "dumb"))
         return nvvmc_compile(client, build->request);
 
     _cleanup_(nvvmc_queue_freep) NvvmcQueue *queue = nvvmc_queue_new(client);
-    ProgressLine line = {0};
 
     nvvmc_request_on_progress(build->request, note_progress, &line);
     if (nvvmc_queue_submit(queue, build->request, NULL) < 0)
@@ -59,9 +81,10 @@ NvvmcReply *compile_with_progress(NvvmcClient *client, const Build *build) {
     if (reply)
         return reply;
 
+    line.is_drawn = true;
     on_interrupt(erase_line); /* dying closes the connection, and that cancels the job */
     do
-        draw(&line, build);
+        draw(&line);
     while (!(reply = nvvmc_queue_next(queue, REDRAW_MS)));
     erase_line();
     return reply;

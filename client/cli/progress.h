@@ -2,5 +2,5 @@
 
 #include "client/cli/build.h"
 
-/* As nvvmc_compile(). If that takes long and standard error is a terminal, a line there says so. */
+/* As nvvmc_compile(), but it names a slow step, and on a terminal shows a line while it waits. */
 NvvmcReply *compile_with_progress(NvvmcClient *client, const Build *build);

@@ -67,9 +67,12 @@ void call_report_progress(const Call *call, const Received *received) {
     Progress progress = {0};
     Frame frame;
 
-    if (request && request->on_progress &&
-        frame_parse_body(&frame, &received->header, received->body, &arena) == 0 &&
-        schema_decode(&progress_schema, frame.meta, SCHEMA_LENIENT, &progress, &arena, NULL) == 0)
+    if (!request || frame_parse_body(&frame, &received->header, received->body, &arena) < 0 ||
+        schema_decode(&progress_schema, frame.meta, SCHEMA_LENIENT, &progress, &arena, NULL) < 0)
+        return;
+    if (request->on_progress)
         request->on_progress(request->progress_context, progress.step ?: "", progress.done,
                              progress.total);
+    if (request->on_slow && progress.slow)
+        request->on_slow(request->slow_context, progress.slow, progress.advice ?: "");
 }

@@ -188,6 +188,15 @@ int nvvmc_request_on_progress(NvvmcRequest *request, NvvmcProgress *function, vo
         return -ENOMEM;
     request->on_progress = function;
     request->progress_context = context;
-    request->fields.progress = function != NULL;
+    request->fields.progress = request->on_progress || request->on_slow;
+    return 0;
+}
+
+int nvvmc_request_on_slow(NvvmcRequest *request, NvvmcSlow *function, void *context) {
+    if (!request)
+        return -ENOMEM;
+    request->on_slow = function;
+    request->slow_context = context;
+    request->fields.progress = request->on_progress || request->on_slow;
     return 0;
 }

@@ -7,7 +7,8 @@ struct NvvmcRequest {
     Arena arena;
     CompileRequest fields;
     NvvmcProgress *on_progress;
-    void *progress_context;
+    NvvmcSlow *on_slow;
+    void *progress_context, *slow_context;
 
     /* The first failure of a setter, which becomes the reply. */
     int error;

@@ -224,6 +224,15 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_cancels(daemon, folder):
     assert not (folder / "k.ptx").exists()
 
 
+def test_a_hang_is_named_and_not_waited_for_twice(start_daemon, folder):
+    daemon = start_daemon(config={"workers": {"timeout": "6s"}})
+    arguments = ("compile", "--raw", "-a", "sm_80", write(folder / "k.ll", kernels.endless()))
+    note, error = daemon.nvvmc(*arguments, status=3).stderr.splitlines()
+    assert "k.ll: note: the codegen step is slow" in note and "--backend llvm" in note
+    assert daemon.nvvmc(*arguments, status=3).stderr.splitlines() == [error]
+    assert daemon.stats()["jobs"] == 1
+
+
 def test_a_tag_supersedes(daemon, folder):
     write(folder / "old.ll", kernels.endless())
     arguments = ("compile", "--raw", "-a", "sm_80", "--tag", "editor")
