@@ -104,6 +104,14 @@ static Value current_function(const Unit *unit) {
     return LLVMGetBasicBlockParent(LLVMGetInsertBlock(unit->builder));
 }
 
+void position_at_start(Unit *unit, Value function) {
+    Value first = first_instruction(function);
+
+    while (LLVMIsAAllocaInst(first))
+        first = LLVMGetNextInstruction(first);
+    LLVMPositionBuilderBefore(unit->builder, first);
+}
+
 Value emit_variable(Unit *unit, Type type) {
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(unit->context);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(current_function(unit));

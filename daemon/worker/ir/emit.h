@@ -65,6 +65,10 @@ static inline const char *type_text(Unit *unit, Type type) {
     return unit_take_message(unit, LLVMPrintTypeToString(type));
 }
 
+static inline bool is_aggregate(Type type) {
+    return type_is(type, LLVMStructTypeKind) || type_is(type, LLVMArrayTypeKind);
+}
+
 /* Of a structure or an array. */
 unsigned member_count(Type aggregate);
 Type member_type(Type aggregate, unsigned index);
@@ -188,6 +192,8 @@ Value emit_align_down(Unit *unit, Value pointer, unsigned alignment);
 
 Value emit_load(Unit *unit, Type type, Value pointer, unsigned alignment);
 Value emit_store(Unit *unit, Value x, Value pointer, unsigned alignment);
+/* Puts the builder after the allocas that a function starts with. */
+void position_at_start(Unit *unit, Value function);
 /* In the entry block of the current function, so that a loop reuses it. */
 Value emit_variable(Unit *unit, Type type);
 

@@ -67,9 +67,17 @@ _printf_(3, 4) void unit_warn(Unit *unit, LLVMValueRef where, const char *format
 /* Copies a string that LLVM allocated into the arena, and frees it. */
 const char *unit_take_message(Unit *unit, char *message);
 
+static inline bool has_nvvm_option(const Unit *unit, const char *option) {
+    return strings_contain(&unit->job->spec.nvvm_options, option);
+}
+
+static inline bool is_old_reader(const Unit *unit) {
+    return unit->backend == BACKEND_NVVM && unit->arch.number < MODERN_READER_ARCH;
+}
+
 /* Otherwise debug info is cut down to line tables, which is all that an optimising ptxas takes. */
 static inline bool wants_full_debug(const Unit *unit) {
-    return strings_contain(&unit->job->spec.nvvm_options, "-g");
+    return has_nvvm_option(unit, "-g");
 }
 
 /* Never NULL. */
@@ -120,6 +128,11 @@ Bytes metadata_string(LLVMValueRef operand);
 
 /* Of a function or a call, by its name in IR text. NULL if it is absent. */
 LLVMAttributeRef attribute_at(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
+
+static inline bool has_attribute(LLVMValueRef holder, const char *name) {
+    return attribute_at(holder, LLVMAttributeFunctionIndex, name);
+}
+
 /* All that a function or a call has at an index. */
 Attributes attributes_of(Arena *arena, LLVMValueRef holder, LLVMAttributeIndex index);
 /* No bytes unless it is a string attribute. */

@@ -2,10 +2,6 @@
 
 #define WIDEST_INTEGER 128
 
-static bool is_aggregate(Type type) {
-    return type_is(type, LLVMStructTypeKind) || type_is(type, LLVMArrayTypeKind);
-}
-
 bool is_packed_vector(Type type) {
     return type_is(type, LLVMVectorTypeKind) && integer_bits(type) &&
            !is_machine_width(integer_bits(type));

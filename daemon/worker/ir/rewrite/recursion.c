@@ -1,94 +1,52 @@
 /*
- * libNVVM's inliner may never finish on functions that call each other, such as Zig's panic
- * handler, which formats its message with code that can panic. So those are marked noinline. They
- * are what is left of the call graph once its leaves and its roots have been peeled off, layer by
- * layer.
+ * What libNVVM needs to be told of cycles. Its inliner may never finish on functions that call each
+ * other, such as Zig's panic handler, which formats its message with code that can panic: those are
+ * marked noinline. And LLVM 7 deletes a call that writes nothing, even one that never returns, like
+ * Rust's `loop {}`: a function that may loop or recur for ever gets a side effect.
  */
 
 #include "daemon/worker/ir/emit.h"
-#include "daemon/worker/ir/map.h"
+#include "daemon/worker/ir/flow.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
-#include "daemon/worker/ir/symbols.h"
-
-enum { CALLERS, CALLEES, DIRECTIONS };
-
-typedef struct Node Node;
-typedef ARRAY(Node *) Nodes;
-
-struct Node {
-    Nodes neighbours[DIRECTIONS];
-    size_t remaining[DIRECTIONS]; /* of the neighbours, those that are not yet peeled off */
-};
-
-static void add_call(Arena *arena, Node *caller, Node *callee) {
-    *array_push(arena, &caller->neighbours[CALLEES]) = callee;
-    *array_push(arena, &callee->neighbours[CALLERS]) = caller;
-}
-
-/* The optimiser may find out a pointer's target, so `pointers` calls all that it could be. */
-static void add_calls(Arena *arena, const Map *node_of, Value function, Node *pointers) {
-    Node *node = map_get(node_of, function).pointer;
-
-    if (!is_kernel(function) && is_address_taken(function))
-        add_call(arena, pointers, node);
-    instruction_foreach (instruction, function) {
-        Value callee = LLVMIsACallInst(instruction) ? LLVMGetCalledValue(instruction) : NULL;
-
-        if (callee && callee != function && !LLVMIsAInlineAsm(callee))
-            add_call(arena, node, map_get(node_of, callee).pointer ?: pointers);
-    }
-}
-
-static void peel(Arena *arena, const Nodes *nodes, int direction) {
-    Nodes peeled = {0};
-
-    array_foreach (node, nodes) {
-        (*node)->remaining[direction] = (*node)->neighbours[direction].count;
-        if (!(*node)->remaining[direction])
-            *array_push(arena, &peeled) = *node;
-    }
-    for (size_t i = 0; i < peeled.count; i++) {
-        const Nodes *others = &peeled.items[i]->neighbours[!direction];
-
-        array_foreach (other, others)
-            if (--(*other)->remaining[direction] == 0)
-                *array_push(arena, &peeled) = *other;
-    }
-}
 
 static bool keep_out_of_line(Unit *unit, Value function) {
-    if (attribute_at(function, LLVMAttributeFunctionIndex, "alwaysinline") ||
-        attribute_at(function, LLVMAttributeFunctionIndex, "noinline"))
+    if (has_attribute(function, "alwaysinline") || has_attribute(function, "noinline"))
         return false;
     LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, new_attribute(unit, "noinline"));
     return true;
 }
 
-int rewrite_recursion(Unit *unit) {
-    Arena *arena = unit->arena;
-    Node pointers = {0};
-    Nodes nodes = {0};
-    Map node_of = {0};
-    bool changed = false;
+static bool has_loop(Unit *unit, Value function) {
+    Graph flow = control_flow_graph(unit, function);
 
+    block_foreach (block, function)
+        if (graph_on_cycle(&flow, block))
+            return true;
+    return false;
+}
+
+static bool keep_if_endless(Unit *unit, const Graph *calls, Value function) {
+    if (is_kernel(function) || has_attribute(function, "mustprogress") ||
+        has_attribute(function, "willreturn") ||
+        !(graph_on_cycle(calls, function) || has_loop(unit, function)))
+        return false;
+    position_at_start(unit, function);
+    emit_call(unit, "llvm.sideeffect", LLVMVoidTypeInContext(unit->context), NULL, 0);
+    return true;
+}
+
+int rewrite_recursion(Unit *unit) {
     if (unit->backend != BACKEND_NVVM)
         return 0;
-    *array_push(arena, &nodes) = &pointers;
-    function_foreach (function, unit->module) {
-        Node *node = arena_new(arena, Node, 1);
 
-        *array_push(arena, &nodes) = node;
-        map_slot(arena, &node_of, function)->pointer = node;
-    }
-    function_foreach (function, unit->module)
-        add_calls(arena, &node_of, function, &pointers);
-    peel(arena, &nodes, CALLERS);
-    peel(arena, &nodes, CALLEES);
-    function_foreach (function, unit->module) {
-        const Node *node = map_get(&node_of, function).pointer;
+    Graph calls = call_graph(unit);
+    bool changed = false;
 
-        if (node->remaining[CALLERS] && node->remaining[CALLEES])
+    function_foreach (function, unit->module) {
+        if (graph_on_cycle_with_others(&calls, function))
             changed |= keep_out_of_line(unit, function);
+        if (is_old_reader(unit))
+            changed |= keep_if_endless(unit, &calls, function);
     }
     return changed;
 }

@@ -1,72 +1,69 @@
 /*
- * Gives functions signatures that PTX can declare: legal types, a byte in place of an empty
- * structure, and a pointer in place of the dots. Calls change by their own type alone, so indirect
- * ones and those into other units still agree with their callees.
+ * Gives functions the signatures that passing.h describes, with a pointer in place of the dots.
+ * Calls change by their types and attributes alone, so indirect ones and those into other units
+ * still agree with their callees.
  */
 
-#include "daemon/worker/ir/rewrite/legal_types.h"
+#include "daemon/worker/ir/rewrite/passing.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 #include "daemon/worker/ir/rewrite/variadic.h"
 
-static bool is_empty(Unit *unit, Type type) {
-    return (type_is(type, LLVMStructTypeKind) || type_is(type, LLVMArrayTypeKind)) &&
-           LLVMTypeIsSized(type) && LLVMABISizeOfType(unit_layout(unit), type) == 0;
+typedef struct Signature {
+    Type own, passed;
+    Passing *values; /* by the index of their attributes: the result, then the parameters */
+    unsigned count;  /* of parameters, without the pointer for the dots */
+    bool variadic, copies;
+} Signature;
+
+static Signature signature_of(Unit *unit, Value holder, Type own, bool variadic) {
+    unsigned count = LLVMCountParamTypes(own);
+    Signature signature = {.own = own,
+                           .values = arena_new(unit->arena, Passing, count + 1),
+                           .count = count,
+                           .variadic = variadic};
+    Type *types = arena_new(unit->arena, Type, count + 2);
+
+    types[0] = LLVMGetReturnType(own);
+    LLVMGetParamTypes(own, types + 1);
+    for (unsigned i = 0; i <= count; i++) {
+        signature.values[i] = passing_of(unit, types[i], holder, i);
+        signature.copies |= signature.values[i].by_value;
+        types[i] = signature.values[i].passed;
+    }
+    types[count + 1] = pointer_type(unit, SPACE_GENERIC);
+    signature.passed = LLVMFunctionType(types[0], types + 1, count + variadic, false);
+    return signature;
 }
 
-static Type passed_type(Unit *unit, Type type) {
-    return is_empty(unit, type) ? integer_type(unit, 8) : legal_type(unit, type);
+static bool changes(const Signature *signature) {
+    return signature->passed != signature->own || signature->copies;
 }
 
-static Value emit_passed(Unit *unit, Value value, Value holder, LLVMAttributeIndex index) {
-    if (is_empty(unit, LLVMTypeOf(value)))
-        return number(integer_type(unit, 8), 0);
-    return emit_to_legal(unit, value, attribute_at(holder, index, "signext"));
-}
-
-static Value emit_received(Unit *unit, Value passed, Type type) {
-    return is_empty(unit, type) ? LLVMGetUndef(type) : emit_from_legal(unit, passed, type);
-}
-
-static Type *parameters_of(Unit *unit, Type signature) {
-    Type *parameters = arena_new(unit->arena, Type, LLVMCountParamTypes(signature) + 1);
-
-    LLVMGetParamTypes(signature, parameters);
-    return parameters;
-}
-
-static Type legal_signature(Unit *unit, Type signature, bool variadic) {
-    unsigned count = LLVMCountParamTypes(signature);
-    Type *parameters = parameters_of(unit, signature);
-
-    for (unsigned i = 0; i < count; i++)
-        parameters[i] = passed_type(unit, parameters[i]);
-    if (variadic)
-        parameters[count++] = pointer_type(unit, SPACE_GENERIC);
-    return LLVMFunctionType(passed_type(unit, LLVMGetReturnType(signature)), parameters, count,
-                            false);
+static void add_attribute(Value holder, LLVMAttributeIndex index, LLVMAttributeRef attribute) {
+    (LLVMIsACallInst(holder) ? LLVMAddCallSiteAttribute : LLVMAddAttributeAtIndex)(holder, index,
+                                                                                   attribute);
 }
 
 static void copy_attributes_at(Unit *unit, Value from, Value to, LLVMAttributeIndex index) {
     Attributes attributes = attributes_of(unit->arena, from, index);
 
     array_foreach (attribute, &attributes)
-        if (LLVMIsACallInst(to))
-            LLVMAddCallSiteAttribute(to, index, *attribute);
-        else
-            LLVMAddAttributeAtIndex(to, index, *attribute);
+        add_attribute(to, index, *attribute);
 }
 
 /* Between two functions or two calls. What describes a changed type no longer holds. */
-static void copy_attributes(Unit *unit, Value from, Value to, Type signature) {
-    Type result = LLVMGetReturnType(signature), *parameters = parameters_of(unit, signature);
-
+static void copy_attributes(Unit *unit, Value from, Value to, const Signature *signature) {
     copy_attributes_at(unit, from, to, LLVMAttributeFunctionIndex);
-    if (passed_type(unit, result) == result)
-        copy_attributes_at(unit, from, to, LLVMAttributeReturnIndex);
-    for (unsigned i = 0; i < LLVMCountParamTypes(signature); i++)
-        if (passed_type(unit, parameters[i]) == parameters[i])
-            copy_attributes_at(unit, from, to, i + 1);
-    if (LLVMIsFunctionVarArg(signature)) { /* it now reads memory, whatever it did before */
+    for (unsigned i = 0; i <= signature->count; i++) {
+        const Passing *value = &signature->values[i];
+        LLVMAttributeRef alignment = attribute_at(from, i, "alignstack");
+
+        if (value->passed == value->own && !value->by_value)
+            copy_attributes_at(unit, from, to, i);
+        else if (alignment && LLVMIsAFunction(to) && is_kernel(to))
+            add_attribute(to, i, alignment);
+    }
+    if (signature->variadic || signature->copies) { /* it may now read memory that it did not */
         unsigned memory = LLVMGetEnumAttributeKindForName("memory", strlen("memory"));
 
         (LLVMIsACallInst(to) ? LLVMRemoveCallSiteEnumAttribute : LLVMRemoveEnumAttributeAtIndex)(
@@ -79,43 +76,37 @@ static Value emit_extra_arguments(Unit *unit, Value call, unsigned fixed, Value 
     VariadicArgument *extras = arena_new(unit->arena, VariadicArgument, count);
 
     for (unsigned i = 0; i < count; i++)
-        extras[i] = (VariadicArgument){
-            emit_passed(unit, LLVMGetOperand(call, fixed + i), call, fixed + i + 1),
-            byval_type(call, fixed + i)};
+        extras[i] =
+            (VariadicArgument){LLVMGetOperand(call, fixed + i), byval_type(call, fixed + i)};
     return emit_variadic_buffer(unit, buffer, extras, count);
 }
 
-static bool rewrite_call(Unit *unit, Value call, Value *buffer) {
-    Value callee = LLVMGetCalledValue(call);
-
-    if (LLVMIsAInlineAsm(callee) || LLVMIsAIntrinsicInst(call))
-        return false;
+static Signature signature_of_call(Unit *unit, Value call) {
+    Value callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+    Type own = LLVMGetCalledFunctionType(call),
+         declared = callee ? LLVMGlobalGetValueType(callee) : own;
 
     /* C calls a function that has no prototype as if it were variadic. */
-    Type signature = LLVMGetCalledFunctionType(call);
-    bool variadic =
-        LLVMIsFunctionVarArg(signature) &&
-        (!LLVMIsAFunction(callee) || LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)));
-    Type legal = legal_signature(unit, signature, variadic);
+    return signature_of(unit, callee && declared == own ? callee : call, own,
+                        LLVMIsFunctionVarArg(own) && LLVMIsFunctionVarArg(declared));
+}
 
-    if (legal == signature)
-        return false;
-
-    unsigned fixed = LLVMCountParamTypes(signature);
+static void rewrite_call(Unit *unit, Value call, const Signature *signature, Value *buffer) {
+    unsigned fixed = signature->count;
     Value *arguments = arena_new(unit->arena, Value, fixed + 1);
 
     LLVMPositionBuilderBefore(unit->builder, call);
     for (unsigned i = 0; i < fixed; i++)
-        arguments[i] = emit_passed(unit, LLVMGetOperand(call, i), call, i + 1);
-    if (variadic)
+        arguments[i] = emit_passed(unit, &signature->values[i + 1], LLVMGetOperand(call, i));
+    if (signature->variadic)
         arguments[fixed] = emit_extra_arguments(unit, call, fixed, buffer);
 
-    Value new = LLVMBuildCall2(unit->builder, legal, callee, arguments, fixed + variadic, "");
+    Value new = LLVMBuildCall2(unit->builder, signature->passed, LLVMGetCalledValue(call),
+                               arguments, fixed + signature->variadic, "");
 
     LLVMSetInstructionCallConv(new, LLVMGetInstructionCallConv(call));
     copy_attributes(unit, call, new, signature);
-    replace_instruction(call, emit_received(unit, new, LLVMTypeOf(call)));
-    return true;
+    replace_instruction(call, emit_received(unit, &signature->values[0], new));
 }
 
 static bool starts_list(Value instruction) {
@@ -123,60 +114,83 @@ static bool starts_list(Value instruction) {
            startswith(value_name(LLVMGetCalledValue(instruction)), "llvm.va_start");
 }
 
-static void move_body(Unit *unit, Value old, Value new) {
+static void move_body(Unit *unit, Value old, Value new, const Signature *signature) {
     block_foreach (block, old) {
         LLVMRemoveBasicBlockFromParent(block);
         LLVMAppendExistingBasicBlock(new, block);
     }
 
     LLVMPositionBuilderBefore(unit->builder, first_instruction(new));
-    for (unsigned i = 0; i < LLVMCountParams(old); i++) {
-        Value parameter = LLVMGetParam(old, i);
-
-        LLVMReplaceAllUsesWith(parameter,
-                               emit_received(unit, LLVMGetParam(new, i), LLVMTypeOf(parameter)));
-    }
+    for (unsigned i = 0; i < signature->count; i++)
+        LLVMReplaceAllUsesWith(LLVMGetParam(old, i), emit_received(unit, &signature->values[i + 1],
+                                                                   LLVMGetParam(new, i)));
 
     instruction_foreach (instruction, new) {
         LLVMPositionBuilderBefore(unit->builder, instruction);
         if (LLVMIsAReturnInst(instruction) && LLVMGetNumOperands(instruction) > 0)
             LLVMSetOperand(
                 instruction, 0,
-                emit_passed(unit, LLVMGetOperand(instruction, 0), old, LLVMAttributeReturnIndex));
+                emit_passed(unit, &signature->values[0], LLVMGetOperand(instruction, 0)));
         else if (starts_list(instruction))
             replace_instruction(instruction, LLVMBuildStore(unit->builder, LLVMGetLastParam(new),
                                                             LLVMGetOperand(instruction, 0)));
+        else if (LLVMIsACallInst(instruction) && signature->copies)
+            LLVMSetTailCall(instruction, false); /* which promises not to touch the copies */
     }
 }
 
-static bool rewrite_function(Unit *unit, Value old) {
-    Type signature = LLVMGlobalGetValueType(old);
-    Type legal = legal_signature(unit, signature, LLVMIsFunctionVarArg(signature));
-
-    if (legal == signature || startswith(value_name(old), "llvm."))
-        return false;
-
-    Value new = LLVMAddFunction(unit->module, "", legal);
+static void rewrite_function(Unit *unit, Value old, const Signature *signature) {
+    Value new = LLVMAddFunction(unit->module, "", signature->passed);
 
     LLVMSetFunctionCallConv(new, LLVMGetFunctionCallConv(old));
     copy_attributes(unit, old, new, signature);
     if (!LLVMIsDeclaration(old))
-        move_body(unit, old, new);
+        move_body(unit, old, new, signature);
     succeed_global(unit, old, new);
     LLVMDeleteFunction(old);
-    return true;
 }
 
+typedef struct Change {
+    Value holder;
+    Signature signature;
+} Change;
+
+typedef ARRAY(Change) Changes;
+
+static void plan(Unit *unit, Changes *list, Value holder, Signature signature) {
+    if (changes(&signature))
+        *array_push(unit->arena, list) = (Change){holder, signature};
+}
+
+static bool is_ordinary_call(Value instruction) {
+    return LLVMIsACallInst(instruction) && !LLVMIsAIntrinsicInst(instruction) &&
+           !LLVMIsAInlineAsm(LLVMGetCalledValue(instruction));
+}
+
+/* All is planned first, since how an argument is passed can depend on its function's callers. */
 int rewrite_signatures(Unit *unit) {
+    Changes calls = {0}, functions = {0};
+    Value caller = NULL, buffer = NULL;
     bool changed = false;
 
     function_foreach (function, unit->module) {
-        Value buffer = NULL;
+        Type own = LLVMGlobalGetValueType(function);
 
+        for (unsigned i = 0; is_kernel(function) && i < LLVMCountParams(function); i++)
+            changed |= retype_kernel_parameter(unit, function, i);
+        if (!startswith(value_name(function), "llvm."))
+            plan(unit, &functions, function,
+                 signature_of(unit, function, own, LLVMIsFunctionVarArg(own)));
         instruction_foreach (instruction, function)
-            changed |= LLVMIsACallInst(instruction) && rewrite_call(unit, instruction, &buffer);
+            if (is_ordinary_call(instruction))
+                plan(unit, &calls, instruction, signature_of_call(unit, instruction));
     }
-    function_foreach (function, unit->module)
-        changed |= rewrite_function(unit, function);
-    return changed;
+    array_foreach (call, &calls) {
+        if (TAKE(caller, function_of(call->holder)) != function_of(call->holder))
+            buffer = NULL;
+        rewrite_call(unit, call->holder, &call->signature, &buffer);
+    }
+    array_foreach (function, &functions)
+        rewrite_function(unit, function->holder, &function->signature);
+    return changed || calls.count || functions.count;
 }

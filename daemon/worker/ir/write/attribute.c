@@ -13,7 +13,10 @@ static const char *const unsayable_on_values[] = {
     "byref", "inalloca", "preallocated", "nest", "swiftself", "swifterror", "swiftasync", NULL,
 };
 static const char *const unsayable_on_functions[] = {
-    "naked", "returns_twice", "strictfp", "presplitcoroutine", NULL,
+    "naked",
+    "returns_twice",
+    "presplitcoroutine",
+    NULL,
 };
 static const char *const kept_on_functions[] = {
     "alwaysinline", "cold",     "convergent", "inlinehint", "minsize",   "nobuiltin",

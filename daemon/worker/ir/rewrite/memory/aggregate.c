@@ -1,0 +1,142 @@
+/*
+ * Loads and stores of structures and arrays become those of their members. Left whole, they hide
+ * their vectors and odd integers from the rules for those, and a back end turns a large load and
+ * its store into one copy at the place of the store, whatever was written in between.
+ */
+
+#include "daemon/worker/ir/rewrite/memory/aggregate.h"
+
+#include "daemon/worker/ir/rewrite/memory/storage.h"
+#include "daemon/worker/ir/rewrite/rewrite.h"
+
+/* From this many bytes on, a back end makes that copy. */
+#define COPIED_SIZE 128
+/* Above this many, what is only moved stays out of registers. */
+#define LARGE_SIZE 1024
+
+static Value inherit(Unit *unit, Value access, Value model) {
+    static const char *const kinds[] = {"invariant.load", "nontemporal", "alias.scope", "noalias"};
+
+    if (!model)
+        return access;
+    LLVMSetVolatile(access, LLVMGetVolatile(model));
+    for (size_t i = 0; i < ARRAY_SIZE(kinds) && LLVMHasMetadata(model); i++) {
+        unsigned kind = LLVMGetMDKindIDInContext(unit->context, kinds[i], strlen(kinds[i]));
+
+        LLVMSetMetadata(access, kind, LLVMGetMetadata(model, kind));
+    }
+    return access;
+}
+
+Value emit_member_loads(Unit *unit, Type type, Value pointer, unsigned alignment, Value model) {
+    if (!is_aggregate(type))
+        return inherit(unit, emit_load(unit, type, pointer, alignment), model);
+    if (!size_of(unit, type))
+        return LLVMGetUndef(type);
+
+    Value *members = arena_new(unit->arena, Value, member_count(type));
+
+    for (unsigned i = 0; i < member_count(type); i++) {
+        uint64_t offset = member_offset(unit, type, i);
+
+        members[i] =
+            emit_member_loads(unit, member_type(type, i), emit_field_address(unit, pointer, offset),
+                              alignment_at(alignment, offset), model);
+    }
+    return emit_compose(unit, type, members);
+}
+
+void emit_member_stores(Unit *unit, Value value, Value pointer, unsigned alignment, Value model) {
+    Type type = LLVMTypeOf(value);
+
+    if (!is_aggregate(type)) {
+        inherit(unit, emit_store(unit, value, pointer, alignment), model);
+        return;
+    }
+    for (unsigned i = 0; size_of(unit, type) && i < member_count(type); i++) {
+        uint64_t offset = member_offset(unit, type, i);
+
+        emit_member_stores(unit, emit_member(unit, value, i),
+                           emit_field_address(unit, pointer, offset),
+                           alignment_at(alignment, offset), model);
+    }
+}
+
+static bool is_only_stored(Value load) {
+    use_foreach (use, load)
+        if (!LLVMIsAStoreInst(LLVMGetUser(use)) || LLVMGetVolatile(LLVMGetUser(use)))
+            return false;
+    return true;
+}
+
+static void copy_through_stack(Unit *unit, Value load) {
+    Value size = number64(unit, size_of(unit, LLVMTypeOf(load)));
+    Value copy = emit_variable(unit, LLVMTypeOf(load));
+    unsigned alignment = LLVMGetAlignment(copy);
+
+    LLVMBuildMemCpy(unit->builder, copy, alignment, LLVMGetOperand(load, 0), LLVMGetAlignment(load),
+                    size);
+    use_foreach (use, load) {
+        Value store = LLVMGetUser(use);
+
+        LLVMPositionBuilderBefore(unit->builder, store);
+        LLVMBuildMemCpy(unit->builder, LLVMGetOperand(store, 1), LLVMGetAlignment(store), copy,
+                        alignment, size);
+    }
+}
+
+static bool is_large(Unit *unit, Value access, Type type) {
+    return size_of(unit, type) > LARGE_SIZE && !LLVMGetVolatile(access);
+}
+
+/* The stores of a load that goes through the stack are left with nothing to store. */
+static void split_load(Unit *unit, Value load) {
+    Type type = LLVMTypeOf(load);
+    Value value = LLVMGetPoison(type);
+
+    if (is_large(unit, load, type) && is_only_stored(load))
+        copy_through_stack(unit, load);
+    else
+        value =
+            emit_member_loads(unit, type, LLVMGetOperand(load, 0), LLVMGetAlignment(load), load);
+    replace_instruction(load, value);
+}
+
+static void split_store(Unit *unit, Value store) {
+    Value value = LLVMGetOperand(store, 0), pointer = LLVMGetOperand(store, 1);
+
+    if (!is_large(unit, store, LLVMTypeOf(value)) || !(LLVMIsNull(value) || LLVMIsUndef(value)))
+        emit_member_stores(unit, value, pointer, LLVMGetAlignment(store), store);
+    else if (LLVMIsNull(value))
+        LLVMBuildMemSet(unit->builder, pointer, number(integer_type(unit, 8), 0),
+                        number64(unit, size_of(unit, LLVMTypeOf(value))), LLVMGetAlignment(store));
+    LLVMInstructionEraseFromParent(store);
+}
+
+static bool split_all(Unit *unit, Value function, LLVMOpcode opcode) {
+    bool changed = false;
+
+    instruction_foreach (access, function) {
+        if (LLVMGetInstructionOpcode(access) != opcode)
+            continue;
+
+        Type type = LLVMTypeOf(opcode == LLVMLoad ? access : LLVMGetOperand(access, 0));
+
+        if (!is_aggregate(type))
+            continue;
+        changed |= size_of(unit, type) >= COPIED_SIZE;
+        LLVMPositionBuilderBefore(unit->builder, access);
+        (opcode == LLVMLoad ? split_load : split_store)(unit, access);
+    }
+    return changed;
+}
+
+int rewrite_aggregate_accesses(Unit *unit) {
+    bool changed = false;
+
+    function_foreach (function, unit->module) {
+        changed |= split_all(unit, function, LLVMLoad);
+        changed |= split_all(unit, function, LLVMStore);
+    }
+    return changed;
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+/*
+ * How one argument or result crosses a call, the same for every back end and for nvcc. A machine
+ * scalar goes as it is, and an integer of an odd width as the next wider one. All else is what PTX
+ * declares as `.align A .b8 name[SIZE]`, and goes as a structure or an array in its storage type.
+ * That includes what is passed `byval`, of which the callee makes its own copy.
+ */
+
+#include "daemon/worker/ir/emit.h"
+
+typedef struct Passing {
+    Type own;      /* as the IR has it */
+    Type stored;   /* the storage type of that, or of what it points at */
+    Type passed;   /* in the new signature: perhaps `stored` in a structure that aligns it */
+    bool by_value; /* `own` is a pointer to the argument */
+    bool is_signed;
+    unsigned alignment; /* of what it points at */
+} Passing;
+
+/* `holder` is the function or the call whose attributes count. */
+Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index);
+
+Value emit_passed(Unit *unit, const Passing *passing, Value value);
+Value emit_received(Unit *unit, const Passing *passing, Value passed);
+
+/* A kernel's `byval` parameter stays one, and gets a storage type. True if that is a change. */
+bool retype_kernel_parameter(Unit *unit, Value kernel, unsigned parameter);

@@ -1,0 +1,131 @@
+"""
+Inputs that a back end, left alone, compiles wrongly. Each is compiled by every route, assembled,
+and executed. A file in faults/ says in its comments what is right for its kernel, whose first
+argument is a buffer of 64-bit words:
+
+    ; in: WORDS             the buffer's first words; the rest are zero
+    ; arguments: HEX...     the bytes of each further argument; +N is an address in the buffer
+    ; expect: WORDS         the buffer's first words afterwards
+    ; ptx: PATTERN          what the PTX has, where executing it would not tell
+    ; or refuse: PATTERN    a refusal is right too, if its message matches
+
+A file that says none of this has a test of its own below.
+"""
+
+import itertools
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import clang
+from harness.executor import Fault, Launch, Pointer, execute
+
+FAULTS = Path(__file__).with_name("faults")
+BACKENDS = ["nvvm", "llvm"]
+ARCHS = pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
+ROUTES = pytest.mark.parametrize(
+    "route",
+    [{"backend": backend, "arch": arch} for backend in BACKENDS for arch in ("sm_80", "sm_100")],
+    ids=lambda route: "-".join(route.values()),
+)
+BUFFER_WORDS = 128
+
+
+def fault(name):
+    return (FAULTS / name).read_text()
+
+
+def comment(text, key):
+    match = re.search(rf"^; {key}: (.*)", text, re.MULTILINE)
+    return match[1] if match else ""
+
+
+def words(text, key):
+    return [int(word, 0) % 2**64 for word in comment(text, key).split()]
+
+
+def assembled(daemon, *modules, **meta):
+    """The PTX, once ptxas has taken it."""
+    daemon.compile(*modules, emit="cubin", **meta).ok()
+    return daemon.compile(*modules, **meta).ok().output.decode()
+
+
+def run_kernel(ptx, given=(), arguments=(), **options):
+    [name] = re.findall(r"\.entry (\w+)", "".join(ptx))
+    layout = struct.Struct(f"<{BUFFER_WORDS}Q")
+    buffer = layout.pack(*given, *[0] * (BUFFER_WORDS - len(given)))
+    outcome = execute(ptx, [Launch(name, [Pointer(0), *arguments])], [buffer], **options)
+    return list(layout.unpack(outcome.buffers[0]))
+
+
+@ROUTES
+@pytest.mark.parametrize(
+    "name",
+    sorted(
+        path.name for path in FAULTS.glob("*.ll") if comment(path.read_text(), "(?:expect|ptx)")
+    ),
+)
+def test_the_kernel_computes_what_it_says(warm_daemon, name, route):
+    text = fault(name)
+    reply = warm_daemon.compile(text, **route)
+    if reply.status == "compile_error" and (excuse := comment(text, "or refuse")):
+        assert re.search(excuse, reply.message)
+        return
+
+    ptx = assembled(warm_daemon, text, **route)
+    assert re.search(comment(text, "ptx"), ptx, re.DOTALL)
+    if expected := words(text, "expect"):
+        arguments = [
+            Pointer(0, int(word)) if word.startswith("+") else bytes.fromhex(word)
+            for word in comment(text, "arguments").split()
+        ]
+        got = run_kernel(ptx, words(text, "in"), arguments)[: len(expected)]
+        assert list(map(hex, got)) == list(map(hex, expected))
+
+
+@ROUTES
+def test_endless_recursion_does_not_end(warm_daemon, route):
+    ptx = assembled(warm_daemon, fault("endless-recursion.ll"), **route)
+    assert run_kernel(ptx, [2**64 - 6])[0] == 5
+    with pytest.raises(Fault, match=r"^(steps|stack)"):
+        run_kernel(ptx, [1], steps=10**4)
+
+
+@ROUTES
+def test_a_virtual_call_takes_a_small_structure(warm_daemon, route):
+    module = clang(FAULTS / "virtual-call-small-struct.cu", headers=True)
+    launches = [Launch("make", [Pointer(0)]), Launch("k", [Pointer(0), Pointer(1, 1), Pointer(2)])]
+    ptx = assembled(warm_daemon, module, **route)
+    assert execute(ptx, launches, [bytes(8), b"\1\2\3\4", bytes(4)]).buffers[2] == b"\2\0\0\0"
+
+
+def linked(daemon, caller, callee, arch):
+    """The PTX of two objects by each pair of back ends, once they have linked."""
+    for backends in itertools.product(BACKENDS, repeat=2):
+        parts = [
+            daemon.compile(module, arch=arch, backend=backend, relocatable=True).ok().output
+            for module, backend in zip((caller, callee), backends, strict=True)
+        ]
+        daemon.compile(*parts, arch=arch, emit="cubin").ok()
+        yield [part.decode() for part in parts]
+
+
+@ARCHS
+def test_objects_of_both_back_ends_pass_halves_to_each_other(warm_daemon, arch):
+    arguments = [struct.pack("<H", bits) for bits in (0x3C00, 0x1111, 0x2222)]
+    for ptx in linked(warm_daemon, fault("half-caller.ll"), fault("half-callee.ll"), arch):
+        assert run_kernel(ptx, arguments=arguments)[0] == 0x2222_4400
+
+
+@ARCHS
+def test_a_wide_result_crosses_objects(warm_daemon, arch):
+    caller = """declare <32 x double> @ramp(double)
+        define ptx_kernel void @k(ptr %p) {
+          %v = call <32 x double> @ramp(double 2.0)
+          store <32 x double> %v, ptr %p, align 8
+          ret void
+        }"""
+    for ptx in linked(warm_daemon, caller, fault("wide-result.ll"), arch):
+        assert run_kernel(ptx, [1] * 32)[:32] == [0] * 31 + [0x4000 << 48]
