@@ -1,4 +1,4 @@
-#include "daemon/worker/ir/rewrite/passing.h"
+#include "daemon/worker/ir/rewrite/call/passing.h"
 
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 #include "daemon/worker/ir/symbols.h"

@@ -4,7 +4,7 @@
  * still agree with their callees.
  */
 
-#include "daemon/worker/ir/rewrite/passing.h"
+#include "daemon/worker/ir/rewrite/call/passing.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 #include "daemon/worker/ir/rewrite/variadic.h"
 
