@@ -41,7 +41,7 @@ demo: setup ## set up, build, and compile a kernel twice through the daemon
 
 test: setup-test ## set up, build, and run the unit and end-to-end tests
 	+@$(SUBMAKE) test-programs
-	@$(PYTEST) -q -n $(JOBS) tests/chaos tests/unit tests/e2e $(PYTEST_FLAGS)
+	@$(PYTEST) -q -n $(JOBS) tests/chaos tests/unit tests/e2e tests/gpu $(PYTEST_FLAGS)
 
 test-sanitize: ## the same under ASan and UBSan
 	+@$(SUBMAKE) BUILD=$(BUILD)-asan SANITIZE=1 test

@@ -1,6 +1,7 @@
 /*
  * A stand-in for libcuda.so.1, built against the real cuda.h. It compiles with nvJitLink, so its
  * cubins and logs are real ones, and it aborts on any breach of the API's documented contract.
+ * execute.c runs kernels.
  *
  * A worker's environment is clean, so the machine is described by a file beside the library:
  *
@@ -13,32 +14,16 @@
  * A context shows as a descriptor named "gpu-context" in /proc/PID/fd.
  */
 
-#include <cuda.h>
 #include <dlfcn.h>
-#include <elf.h>
 #include <nvJitLink.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tests/driver/stand_in.h"
+
 #define GPUS_MAX 8
 #define OPTIONS_MAX 16
-
-#define REQUIRE(condition)                                                                         \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            fprintf(stderr, "libcuda: %s needs %s\n", __func__, #condition);                       \
-            abort();                                                                               \
-        }                                                                                          \
-    } while (0)
-
-/* A GPU, and its primary context. */
-struct CUctx_st {
-    int position, arch, mode, references, marker, modules, links;
-};
 
 typedef struct Log {
     char *buffer;
@@ -64,14 +49,23 @@ static struct {
 
 static _Thread_local CUcontext current;
 
+CUcontext current_context(void) {
+    return current;
+}
+
+void path_beside_library(char *path, size_t size, const char *suffix) {
+    Dl_info self;
+
+    REQUIRE(dladdr(&machine, &self));
+    snprintf(path, size, "%s%s", self.dli_fname, suffix);
+}
+
 static void describe_machine(void) {
     char path[4096], line[100], *rest;
-    Dl_info self;
 
     if (machine.described)
         return;
-    REQUIRE(dladdr((void *)describe_machine, &self));
-    snprintf(path, sizeof path, "%s.machine", self.dli_fname);
+    path_beside_library(path, sizeof path, ".machine");
 
     FILE *file = fopen(path, "re");
     REQUIRE(file);
@@ -128,11 +122,6 @@ CUresult cuDriverGetVersion(int *driverVersion) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorString(CUresult error, const char **pStr) {
-    *pStr = error == CUDA_ERROR_SYSTEM_NOT_READY ? "system not yet initialized" : NULL;
-    return *pStr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
 CUresult cuDeviceGetCount(int *count) {
     REQUIRE(machine.started);
     *count = machine.visible_count;
@@ -164,6 +153,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
         *pi = gpu_of(dev)->arch % 10;
     else if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)
         *pi = gpu_of(dev)->mode;
+    else if (attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        *pi = 1;
     else
         return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;
@@ -184,8 +175,12 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
     CUcontext gpu = gpu_of(dev);
 
     REQUIRE(gpu->references > 0);
-    if (--gpu->references == 0)
-        close(gpu->marker);
+    if (--gpu->references > 0)
+        return CUDA_SUCCESS;
+    close(gpu->marker);
+    if (gpu->device)
+        ptx_device_free(gpu->device);
+    gpu->device = NULL;
     return CUDA_SUCCESS;
 }
 
@@ -361,26 +356,5 @@ CUresult cuLinkDestroy(CUlinkState state) {
     nvJitLinkDestroy(&state->linker);
     state->context->links--;
     free(state);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-    Elf64_Ehdr file;
-
-    REQUIRE(current && current->references > 0);
-    memcpy(&file, image, sizeof file);
-    REQUIRE(memcmp(file.e_ident, ELFMAG, SELFMAG) == 0 && file.e_type == ET_EXEC);
-
-    int arch = (uint8_t)(file.e_flags >> (file.e_ident[EI_ABIVERSION] < 8 ? 0 : 8));
-    if (arch / 10 != current->arch / 10 || arch > current->arch)
-        return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    current->modules++;
-    *module = (CUmodule)current;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuModuleUnload(CUmodule hmod) {
-    REQUIRE(current && hmod == (CUmodule)current && current->modules > 0);
-    current->modules--;
     return CUDA_SUCCESS;
 }

@@ -6,7 +6,7 @@ gpu-inputs: all $(TESTS)/cpu-runtime.so
 test-gpu: ## run kernels on a GPU and check their numbers; CORPUS=DIR adds a corpus's kernels
 	+@$(PYTHON) tests/gpu/driver.py 2>&1 || exit 0; \
 	$(SUBMAKE) setup-test && $(SUBMAKE) gpu-inputs && \
-	CORPUS=$(abspath $(CORPUS)) $(PYTEST) -q -n $(JOBS) tests/gpu $(PYTEST_FLAGS)
+	NVVMD_GPU=real CORPUS=$(abspath $(CORPUS)) $(PYTEST) -q -n $(JOBS) tests/gpu $(PYTEST_FLAGS)
 
 # Device code, and a source that needs a generated header.
 LINT_SKIP += tests/gpu/kernels/printf.c $(wildcard docs/examples/host-object/*.c)

@@ -1,8 +1,9 @@
 """
-Runs the front ends for the GPU tests. What they make lies in the build tree, so that the tests
-themselves also run on a machine that has a GPU but no clang.
+Runs the front ends for the GPU tests. What they make is kept in the build tree. A test makes what
+it misses, and this program makes all, for a machine that has a GPU but no clang.
 """
 
+import os
 import shutil
 import sys
 import tempfile
@@ -36,25 +37,52 @@ MODULES = {
 }
 
 
-def available(prefix):
-    """The modules that were made: older versions of clang need not be installed."""
-    return sorted(path.stem for path in INPUTS.glob(f"{prefix}*.bc"))
+def kept(name, source, make):
+    """The file of that name. `make` gives its bytes if it is missing or older than its source."""
+    path = INPUTS / name
+    if not path.exists() or path.stat().st_mtime < source.stat().st_mtime:
+        INPUTS.mkdir(parents=True, exist_ok=True)
+        (draft := INPUTS / f"{name}.{os.getpid()}").write_bytes(make())
+        draft.rename(path)
+    return path
+
+
+def available(prefix=""):
+    """The modules that can be had: older versions of clang need not be installed."""
+    return [
+        name
+        for name, (_, options) in MODULES.items()
+        if name.startswith(prefix)
+        and (
+            (INPUTS / f"{name}.bc").exists() or shutil.which(f"clang-{options.get('version', 22)}")
+        )
+    ]
+
+
+def module(name):
+    (file, *flags), options = MODULES[name]
+    source = KERNELS / file
+    return kept(f"{name}.bc", source, lambda: clang(source, *flags, arch=OLDEST_ARCH, **options))
+
+
+def oracle():
+    """The arithmetic kernels as a library for the CPU."""
+    source = KERNELS / ARITHMETIC[0]
+
+    def make():
+        with tempfile.TemporaryDirectory() as folder:
+            flags = [*ARITHMETIC[1:], "-shared", "-fPIC", "-lm"]
+            run("clang-22", "-x", "c++", source, *flags, cwd=folder)
+            return Path(folder, "a.out").read_bytes()
+
+    return kept("arithmetic.so", source, make)
 
 
 def llc_ptx(program):
-    return INPUTS / f"llc-{program.name.replace('/', '-')}.ptx"
-
-
-def make_module(name):
-    (source, *flags), options = MODULES[name]
-    if shutil.which(f"clang-{options.get('version', 22)}") or "version" not in options:
-        bitcode = clang(KERNELS / source, *flags, arch=OLDEST_ARCH, **options)
-        (INPUTS / f"{name}.bc").write_bytes(bitcode)
-
-
-def make_llc_ptx(program):
-    if ptx := compile_with_llc(program):
-        llc_ptx(program).write_bytes(ptx)
+    """None if llc refuses the program."""
+    name = f"llc-{program.name.replace('/', '-')}.ptx"
+    path = kept(name, program.files[0], lambda: compile_with_llc(program) or b"")
+    return path if path.stat().st_size else None
 
 
 def make_reference(group):
@@ -67,13 +95,11 @@ def make_reference(group):
 
 def main(corpus=None):
     shutil.rmtree(INPUTS, ignore_errors=True)
-    INPUTS.mkdir(parents=True)
-    oracle = ["-shared", "-fPIC", "-o", INPUTS / "arithmetic.so", "-lm"]
-    run("clang-22", "-x", "c++", KERNELS / ARITHMETIC[0], *ARITHMETIC[1:], *oracle)
+    oracle()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(make_module, MODULES))
+        list(pool.map(module, available()))
         list(pool.map(make_reference, GROUPS))
-        list(pool.map(make_llc_ptx, corpus_programs(corpus) if corpus else []))
+        list(pool.map(llc_ptx, corpus_programs(corpus) if corpus else []))
     with temporary_daemon() as daemon:
         for name in EXAMPLES:
             build_example(name, INPUTS / name, daemon)

@@ -6,15 +6,18 @@ filling on which, by the first route, it ends without a fault and has an effect.
 
 import hashlib
 import math
+import operator
 import os
 import random
 import re
 from functools import cache
+from itertools import chain
 
 import pytest
 
-from driver import GpuError, Launch, Pointer
+from driver import GpuError
 from harness import corpus_programs
+from harness.executor import Launch, Pointer
 from inputs import llc_ptx
 from values import pack, unpack
 
@@ -180,16 +183,11 @@ SHARDS = [(p, first) for p in PROGRAMS for first in range(0, p.kernels, KERNELS_
 def test_routes_agree(gpu, compiler, build, arch, record_property, program, first):
     meta = request_for(program, arch)
     routes = {"llvm": {"backend": "llvm"}, "auto": {}, "split": {"split": True}}
-    with compiler.connect() as client:
-        sent = {
-            name: client.submit(*program.files, emit="cubin", **meta, **route)
-            for name, route in routes.items()
-        }
-        cubins = {name: client.wait(request).ok().output for name, request in sent.items()}
+    cubins = {name: build(*program.files, **meta, **route) for name, route in routes.items()}
     # llc's PTX owes nothing to nvvmd's rewrites, but it was made without the program's options.
-    if llc_ptx(program).exists() and "-ftz=1" not in program.options:
-        reply = compiler.compile(llc_ptx(program), emit="cubin", arch=meta["arch"])
-        cubins |= {"llc": reply.output} if reply.status == "ok" else {}
+    if "-ftz=1" not in program.options and (llc := llc_ptx(program)):
+        reply = compiler.compile(llc, emit="cubin", arch=meta["arch"])
+        cubins |= {"llc": build(llc, arch=meta["arch"])} if reply.status == "ok" else {}
     ptx = build(*program.files, emit="ptx", backend="llvm", **meta).decode()
     header = compiler.compile(*program.files, emit="object", header=True, **meta).ok().header
 
@@ -216,7 +214,7 @@ def run_program(gpu, build, arch, backend):
             pytest.skip(f"the corpus has no {name}")
         meta = {"backend": backend, **request_for(program, arch)}
         kernel = re.search(rb"\.entry (\w+)", build(*program.files, emit="ptx", **meta))[1].decode()
-        launch = Launch(kernel, arguments, block=(threads, 1, 1), shared=4096)
+        launch = Launch(kernel, arguments, block=(threads, 1, 1), shared=32 << 10)
         return gpu.run(build(*program.files, **meta), [launch], buffers).buffers
 
     return run
@@ -265,3 +263,32 @@ def test_triton_normalises(run_program):
     _, output = run_program("triton/softmax", arguments, [pack("e", *scores), bytes(4096)], 128)
     weights = [math.exp(score / 2) for score in scores]
     assert unpack("f", output) == pytest.approx([w / sum(weights) for w in weights], rel=1e-4)
+
+
+def small_matrix(seed, rows, columns):
+    """Whole numbers, so that every product is exact however a GPU sums it."""
+    seeded = random.Random(seed)
+    return [seeded.choices(range(-4, 5), k=columns) for _ in range(rows)]
+
+
+def halves(matrix):
+    return pack("e", *chain(*matrix))
+
+
+def products(rows, columns):
+    return [sum(map(operator.mul, row, column)) for row in rows for column in columns]
+
+
+@pytest.mark.parametrize("name", ["triton/matmul.sm_80", "triton/matmul.sm_90a"])
+def test_triton_multiplies_on_tensor_cores(run_program, name):
+    a, b = small_matrix(8, 64, 96), small_matrix(9, 96, 64)
+    arguments = [*map(Pointer, range(3)), pack("i", 64), pack("i", 96), bytes(8), bytes(8)]
+    *_, c = run_program(name, arguments, [halves(a), halves(b), bytes(2 * 64 * 64)], 128)
+    assert unpack("e", c) == products(a, list(zip(*b, strict=True)))
+
+
+def test_wmma_multiplies(run_program):
+    x, w = small_matrix(10, 64, 48), small_matrix(11, 32, 48)
+    arguments = [*map(Pointer, range(3)), pack("i", 32), pack("i", 48)]
+    *_, y = run_program("clang22/wmma", arguments, [halves(x), halves(w), bytes(4 * 64 * 32)], 128)
+    assert unpack("f", y) == [max(value, 0) for value in products(x, w)]

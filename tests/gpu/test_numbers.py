@@ -9,8 +9,8 @@ from functools import reduce
 
 import pytest
 
-from driver import Launch, Pointer
-from inputs import INPUTS, KERNELS, available
+from harness.executor import Launch, Pointer
+from inputs import KERNELS, available, module, oracle
 from values import pack, unpack
 
 OPERATIONS = re.findall(r"^OP\((\w+),", (KERNELS / "arithmetic.cu").read_text(), re.MULTILINE)
@@ -25,13 +25,13 @@ def agree(name, got, expected):
 
 
 @pytest.mark.parametrize("split", [False, True], ids=["whole", "split"])
-@pytest.mark.parametrize("module", available("arithmetic"))
-def test_arithmetic_equals_the_cpus(gpu, build, module, backend, split):
+@pytest.mark.parametrize("front_end", available("arithmetic"))
+def test_arithmetic_equals_the_cpus(gpu, build, front_end, backend, split):
     seeded = random.Random(1)
     pairs = [(a, b) for a in EDGES for b in EDGES]
     pairs += [(seeded.getrandbits(64), seeded.getrandbits(64)) for _ in range(1024 - len(pairs))]
     a, b = (pack("Q", *column) for column in zip(*pairs, strict=True))
-    cubin = build(INPUTS / f"{module}.bc", backend=backend, split=split, nvvm_options=["-fma=0"])
+    cubin = build(module(front_end), backend=backend, split=split, nvvm_options=["-fma=0"])
     count, shape = pack("i", len(pairs)), {"grid": (8, 1, 1), "block": (128, 1, 1)}
     launches = [
         Launch(name, [Pointer(0), Pointer(1), Pointer(2 + i), count], **shape)
@@ -39,7 +39,7 @@ def test_arithmetic_equals_the_cpus(gpu, build, module, backend, split):
     ]
     outputs = gpu.run(cubin, launches, [a, b] + [bytes(len(a))] * len(launches)).buffers[2:]
 
-    cpu, wrong = ctypes.CDLL(INPUTS / "arithmetic.so"), []
+    cpu, wrong = ctypes.CDLL(oracle()), []
     for name, output in zip(OPERATIONS, outputs, strict=True):
         cpu[name](a, b, expected := ctypes.create_string_buffer(len(a)), len(pairs))
         rows = zip(pairs, unpack("Q", output), unpack("Q", expected.raw), strict=True)
@@ -53,7 +53,7 @@ def test_arithmetic_equals_the_cpus(gpu, build, module, backend, split):
 def features(request, build, backend):
     name, split = request.param.removesuffix("-split"), request.param.endswith("-split")
     options = ["-g", "-opt=0"] if name == "features-debug" else []
-    return build(INPUTS / f"{name}.bc", backend=backend, split=split, nvvm_options=options)
+    return build(module(name), backend=backend, split=split, nvvm_options=options)
 
 
 def test_warps_and_shared_memory(gpu, features):
@@ -102,7 +102,7 @@ def test_cuda_printf(gpu, features):
 
 def test_variadic_printf(gpu, build, backend):
     arguments = [pack("b", -5), pack("h", -300), pack("q", -(2**40)), pack("f", 2.5), Pointer(0)]
-    cubin = build(INPUTS / "printf.bc", backend=backend)
+    cubin = build(module("printf"), backend=backend)
     outcome = gpu.run(cubin, [Launch("report", arguments)], [bytes(4)])
     first = "-5 x -1099511627776 -300 2.500 text 1e+100 4000000000"
     assert outcome.printed == f"{first}\nplain\n!positive\n"
@@ -110,7 +110,7 @@ def test_variadic_printf(gpu, build, backend):
 
 
 def test_opencl(gpu, build, backend):
-    cubin = build(INPUTS / "transpose.bc", backend=backend)
+    cubin = build(module("transpose"), backend=backend)
     launch = Launch("transpose", [Pointer(0)], block=(8, 8, 1))
     matrix = gpu.run(cubin, [launch], [pack("f", *range(256))]).buffers[0]
     expected = [2 * (x * 32 + y * 4 + i) for y in range(8) for x in range(8) for i in (3, 2, 1, 0)]

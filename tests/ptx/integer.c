@@ -78,16 +78,19 @@ COMPUTE(run_popc, __builtin_popcountll(VALUE(1)))
 COMPUTE(run_clz, WIDTH - bit_length(VALUE(1)))
 COMPUTE(run_brev, reverse_bits(SLOT(1), WIDTH))
 
-/* Subtraction adds the complement, and its flag is a borrow. */
+/*
+ * Subtraction adds the complement. The manual calls its flag a borrow, but it is that sum's carry:
+ * libNVVM's own 128-bit division reads it with addc, and is right only so.
+ */
 static void add_with_carry(Thread *thread, const Instruction *in, uint64_t a, uint64_t b,
                            bool subtract) {
     bool takes_carry = in->opcode->name[strlen("add")] == 'c';
     unsigned __int128 sum = (unsigned __int128)low_bits(a, WIDTH) +
                             low_bits(subtract ? ~b : b, WIDTH) +
-                            ((takes_carry && thread->carry) != subtract);
+                            (takes_carry ? thread->carry : subtract);
 
     if (in->flags & FLAG_CC)
-        thread->carry = (bool)(sum >> WIDTH) != subtract;
+        thread->carry = sum >> WIDTH;
     SLOT(0) = sum;
 }
 

@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from driver import Launch, Pointer
+from harness.executor import Launch, Pointer
 from inputs import INPUTS
 from meaning.case import ROWS, SIZE, differences
 from meaning.programs import GROUPS
@@ -28,6 +28,7 @@ def check(gpu, cubin, cases, references):
     assert not wrong, "\n".join(wrong)
 
 
+@pytest.mark.real_gpu("the end-to-end tests run these on the executor")
 @pytest.mark.parametrize("family", GROUPS)
 def test_operations_equal_the_cpus(gpu, build, arch, backend, family):
     if family == "wide_atomics" and int(arch[3:]) < 90:

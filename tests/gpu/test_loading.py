@@ -5,11 +5,15 @@ import math
 
 import pytest
 
-from driver import Launch, Pointer
 from harness import cuda_tool, kernels, run
 from harness.examples import EXAMPLES, cudart_flags, library_path
-from inputs import INPUTS, KERNELS, OLDEST_ARCH
+from harness.executor import Launch, Pointer
+from inputs import INPUTS, KERNELS, OLDEST_ARCH, module
 from values import pack, unpack
+
+LINK_TIME_CODE = pytest.mark.real_gpu("the linker makes the code")
+DEVICE_RUNTIME = pytest.mark.real_gpu("cudadevrt calls into the driver")
+RUNTIME = pytest.mark.real_gpu("libcudart needs the real driver")
 
 CALLER = kernels.module(
     "  %y = call float @triple(float %x)", declarations="declare float @triple(float)"
@@ -38,11 +42,13 @@ def apply(gpu, image, value, *names):
         f"--emit fatbin -a {OLDEST_ARCH} -a sm_80 -a sm_90 -a sm_100 -a sm_120",
     ],
 )
-def test_an_output_runs_and_its_repeat_is_a_hit(gpu, compiler, folder, flags):
+def test_an_output_runs_and_its_repeat_is_a_hit(gpu, compiler, build, folder, flags):
     (source := folder / "sine.ll").write_text(kernels.with_libdevice())
     command = ["compile", *flags.split(), "--json", "-o", folder / "out", source]
     compiler.nvvmc(*command)
-    assert apply(gpu, (folder / "out").read_bytes(), 1) == pytest.approx(math.sin(1))
+    image = (folder / "out").read_bytes()
+    build.record(image, source, backend="llvm" if "llvm" in flags else "auto")
+    assert apply(gpu, image, 1) == pytest.approx(math.sin(1))
     assert json.loads(compiler.nvvmc(*command).stdout)["cache"] == "hit"
 
 
@@ -74,9 +80,10 @@ def test_split_parts_join(gpu, build, emit):
 @pytest.mark.parametrize(
     ("caller", "callee", "jit"),
     [
-        *((kind, kind, False) for kind in ("ir", "ptx", "cubin", "ltoir")),
-        ("ir", "ltoir", False),
-        ("ltoir", "cubin", False),
+        *((kind, kind, False) for kind in ("ir", "ptx", "cubin")),
+        pytest.param("ltoir", "ltoir", False, marks=LINK_TIME_CODE),
+        pytest.param("ir", "ltoir", False, marks=LINK_TIME_CODE),
+        pytest.param("ltoir", "cubin", False, marks=LINK_TIME_CODE),
         ("ptx", "fatbin", False),
         ("cubin", "object", False),
         ("ptx", "cubin", True),
@@ -114,12 +121,14 @@ def cudadevrt(toolkit):
     return next(toolkit.glob("lib*/libcudadevrt.a"))
 
 
+@DEVICE_RUNTIME
 def test_a_grid_synchronises(gpu, build, cudadevrt):
     launch = Launch("census", [Pointer(0), Pointer(1)], (16, 1, 1), (32, 1, 1), cooperative=True)
     outcome = gpu.run(build(GRID_SYNC, cudadevrt), [launch], [bytes(4), bytes(4 * 512)])
     assert unpack("i", outcome.buffers[1]) == [512] * 512
 
 
+@DEVICE_RUNTIME
 def test_a_kernel_launches_a_kernel(gpu, build, arch, folder, cudadevrt):
     (folder / "nested.cu").write_text(NESTED_LAUNCH)
     run(cuda_tool("nvcc"), f"-arch={arch}", "-rdc=true", "-ptx", "nested.cu", cwd=folder)
@@ -128,10 +137,11 @@ def test_a_kernel_launches_a_kernel(gpu, build, arch, folder, cudadevrt):
     assert unpack("i", outcome.buffers[0]) == [5, 6, 7]
 
 
+@RUNTIME
 @pytest.mark.parametrize("relocatable", [False, True], ids=["whole", "relocatable"])
 def test_host_objects_launch_and_share_variables(compiler, arch, folder, backend, relocatable):
     meta = {"arch": arch, "backend": backend, "relocatable": relocatable, "header": True}
-    for i, source in enumerate([INPUTS / "features.bc", KERNELS / "managed.ll"]):
+    for i, source in enumerate([module("features"), KERNELS / "managed.ll"]):
         reply = compiler.compile(source, emit="object", **meta).ok()
         (folder / f"module{i}.o").write_bytes(reply.output)
         (folder / f"module{i}.h").write_bytes(reply.header)
@@ -143,6 +153,7 @@ def test_host_objects_launch_and_share_variables(compiler, arch, folder, backend
     assert run(folder / "program").stdout == "898 793 688 883 41 967 cudaSuccess\n"
 
 
+@RUNTIME
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_prints_its_squares(gpu, compiler, name):
     libraries = library_path()
