@@ -72,6 +72,25 @@ bool supply_function(Unit *unit, LLVMValueRef declaration, const char *name, LLV
     return true;
 }
 
+int protect_own_functions(Unit *unit) {
+    bool changed = false;
+
+    if (unit->backend != BACKEND_NVVM || unit->arch.number >= MODERN_READER_ARCH)
+        return 0;
+    function_foreach (function, unit->module) {
+        const char *name = value_name(function);
+
+        if (is_kernel(function) || !LLVMGetFirstUse(function) ||
+            !matches("[a-z]*([a-z0-9_])", name) ||
+            (LLVMIsDeclaration(function) && matches(supplied_names, name)))
+            continue;
+        LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                new_attribute(unit, "nobuiltin"));
+        changed = true;
+    }
+    return changed;
+}
+
 int resolve_weak_references(Unit *unit) {
     Values symbols = symbols_of(unit, unit->module);
     bool library = is_library(unit), changed = false;

@@ -20,6 +20,11 @@ bool supply_function(Unit *unit, LLVMValueRef declaration, const char *name, LLV
 void make_default(Unit *unit, LLVMValueRef function);
 
 /*
+ * A rewrite. libNVVM's old reader takes any function called sin or abs for C's, and computes its
+ * calls itself. So a module's own functions are marked nobuiltin, if C might have their names.
+ */
+int protect_own_functions(Unit *unit);
+/*
  * A rewrite, for after the C library's: a weak reference to what is supplied becomes an ordinary
  * one, and in a whole program any other becomes null.
  */

@@ -5,15 +5,25 @@
 int rewrite_unit(Unit *unit) {
     /* Each may emit what a later one rewrites, and never the other way round. */
     static int (*const rewrites[])(Unit *) = {
-        rewrite_computed_gotos, rewrite_with_passes,
-        rewrite_printf,         rewrite_libc,
-        rewrite_libm,           resolve_weak_references,
-        rewrite_atomics,        rewrite_warp_modes,
-        rewrite_signatures,     rewrite_aggregate_accesses,
-        rewrite_operations,     rewrite_copies,
-        rewrite_addresses,      rewrite_allocas,
-        rewrite_variables,      rewrite_recursion,
-        rewrite_noalias,        rewrite_loaded_pointers,
+        rewrite_computed_gotos,
+        rewrite_with_passes,
+        rewrite_printf,
+        rewrite_libc,
+        rewrite_libm,
+        resolve_weak_references,
+        protect_own_functions,
+        rewrite_atomics,
+        rewrite_warp_modes,
+        rewrite_signatures,
+        rewrite_aggregate_accesses,
+        rewrite_operations,
+        rewrite_copies,
+        rewrite_addresses,
+        rewrite_allocas,
+        rewrite_variables,
+        rewrite_recursion,
+        rewrite_noalias,
+        rewrite_loaded_pointers,
     };
     bool changed = false;
 
