@@ -21,3 +21,7 @@ run-fuzz-%: $(TESTS)/fuzz-%
 
 $(TESTS)/fuzz-device_code: $(WORKER)
 $(TESTS)/fuzz-device_code: LDLIBS += $(DRIVER_WORKER_LIBS)
+
+$(OBJ)/tests/fuzz/ir_text.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS)
+$(TESTS)/fuzz-ir_text: $(WORKER)
+$(TESTS)/fuzz-ir_text: LDLIBS += $(WORKER_LIBS)

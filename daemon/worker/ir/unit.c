@@ -25,6 +25,14 @@ void unit_deinit(Unit *unit) {
     *unit = (Unit){0};
 }
 
+void unit_abandon(Unit *unit) {
+    static LLVMContextRef abandoned __attribute__((used)); /* so that it is no leak */
+
+    LLVMDisposeBuilder(TAKE_PTR(unit->builder));
+    abandoned = TAKE_PTR(unit->context);
+    unit->job->result.retire = true;
+}
+
 const char *unit_take_message(Unit *unit, char *message) {
     const char *copy = arena_strdup(unit->arena, message ?: "");
 

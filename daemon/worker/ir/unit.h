@@ -45,6 +45,9 @@ typedef struct Unit {
 void unit_init(Unit *unit, Job *job);
 /* Also frees every module of the context. */
 void unit_deinit(Unit *unit);
+/* For a module that LLVM could not even free. It is left to the end of the worker, which retires.
+ */
+void unit_abandon(Unit *unit);
 
 /*
  * Parses bitcode or text into the unit's context, and names the module after the input. What is
@@ -85,6 +88,11 @@ static inline const char *value_name(LLVMValueRef value) {
     size_t length;
 
     return LLVMGetValueName2(value, &length);
+}
+
+/* For a Map by name. LLVM keeps one copy of each string of metadata. */
+static inline const void *name_key(const Unit *unit, Bytes name) {
+    return LLVMMDStringInContext2(unit->context, (const char *)name.data, name.size);
 }
 
 static inline const char *module_name(LLVMModuleRef module) {

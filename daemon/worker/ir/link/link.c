@@ -16,13 +16,10 @@
 
 typedef ARRAY(LLVMModuleRef) Modules;
 
-/* LLVM keeps one copy of each string of metadata, so its address can stand for the name. */
-static const void *name_key(const Unit *unit, const char *name) {
-    return LLVMMDStringInContext2(unit->context, name, strlen(name));
-}
-
 const char *origin_of(Unit *unit, const Origins *origins, const char *name, bool defines) {
-    return map_get(defines ? &origins->definers : &origins->users, name_key(unit, name)).text
+    return map_get(defines ? &origins->definers : &origins->users,
+                   name_key(unit, bytes_of_string(name)))
+                   .text
                ?: module_name(unit->module);
 }
 
@@ -43,7 +40,7 @@ static int record_origins(Unit *unit, LLVMModuleRef module, Origins *origins) {
 
         MapValue *first =
             map_slot(unit->arena, is_strong(*symbol) ? &origins->definers : &origins->users,
-                     name_key(unit, name));
+                     name_key(unit, bytes_of_string(name)));
 
         if (!first->text)
             first->text = input;
@@ -169,7 +166,7 @@ static void hold_what_others_use(Unit *unit, LLVMModuleRef module, const Origins
 
     array_foreach (symbol, &symbols)
         if (!LLVMIsDeclaration(*symbol) && !is_internal(*symbol) && !is_strong(*symbol) &&
-            map_get(&origins->users, name_key(unit, value_name(*symbol))).text)
+            map_get(&origins->users, name_key(unit, bytes_of_string(value_name(*symbol)))).text)
             *array_push(unit->arena, &held) = *symbol;
     symbols_add_list(unit, module, HELD_LIST, held);
 }

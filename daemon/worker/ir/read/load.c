@@ -13,6 +13,7 @@
 #include "daemon/worker/formats/bitstream.h"
 #include "daemon/worker/ir/layout.h"
 #include "daemon/worker/ir/lexer.h"
+#include "daemon/worker/ir/read/nesting.h"
 #include "daemon/worker/ir/read/new_text.h"
 #include "daemon/worker/ir/read/old_text.h"
 #include "daemon/worker/ir/unit.h"
@@ -52,12 +53,17 @@ LLVMMemoryBufferRef borrow_buffer(Bytes data) {
 }
 
 static int parse_bitcode(Unit *unit, const Input *input, Diagnostic place, LLVMModuleRef *module) {
-    unsigned version = bitcode_llvm_version(input->data);
+    unsigned version = bitcode_llvm_version(unit->arena, input->data);
 
     /* Even if it parses, it may mean something else. */
     if (version > LLVM_VERSION_MAJOR)
         return refuse(unit, place, "the bitcode is from LLVM %u, newer than this LLVM %d", version,
                       LLVM_VERSION_MAJOR);
+
+    const char *problem = nesting_problem_in_bitcode(unit, input->data);
+
+    if (problem)
+        return refuse(unit, place, "%s", problem);
 
     LLVMMemoryBufferRef buffer = borrow_buffer(input->data);
     bool failed = LLVMParseBitcodeInContext2(unit->context, buffer, module);
@@ -123,6 +129,11 @@ static int parse_text(Unit *unit, const Input *input, Diagnostic place, LLVMModu
     if (!lexer_next(&(Lexer){.rest = text}) && unit->job->spec.inputs.count <= 1)
         return refuse(unit, place, "the file is empty, or holds only comments");
 
+    const char *problem = nesting_problem_in_text(unit, text);
+
+    if (problem)
+        return refuse(unit, place, "%s", guess_at_mistake(place.file, text) ?: problem);
+
     Buffer copy = {0};
     char *complaint = NULL;
 
@@ -166,6 +177,13 @@ int unit_parse(Unit *unit, const Input *input, LLVMModuleRef *module) {
                                     : parse_text(unit, input, place, module);
     if (r < 0)
         return r;
+
+    const char *problem = nesting_problem_in_module(unit, *module, is_bitcode(input->data));
+
+    if (problem) {
+        unit_abandon(unit);
+        return refuse(unit, place, "%s", problem);
+    }
     LLVMSetModuleIdentifier(*module, place.file, strlen(place.file));
     if (LLVMGetModuleDebugMetadataVersion(*module) != LLVMDebugMetadataVersion())
         LLVMStripModuleDebugInfo(*module);

@@ -53,6 +53,17 @@ static const Respelling *respelling_at(const Lexer *lexer) {
     return NULL;
 }
 
+/* A copy of a type that spans lines would move all later ones. */
+static void add_on_one_line(Buffer *out, Bytes type) {
+    for (Lexer lexer = {.rest = type}; lexer_next(&lexer);) {
+        const Bytes *text = &lexer.token.text;
+
+        for (const uint8_t *c = text->data; c < text->data + text->size; c++)
+            buffer_add(out, *c == '\n' ? bytes_of_string("\\0A") : BYTES(c, 1));
+        buffer_add_string(out, " ");
+    }
+}
+
 void add_upgraded_text(Arena *arena, Buffer *out, Bytes text) {
     Parameters open = {0};
     bool needed = false;
@@ -60,13 +71,13 @@ void add_upgraded_text(Arena *arena, Buffer *out, Bytes text) {
     for (size_t i = 0; i < ARRAY_SIZE(respellings); i++)
         needed |= bytes_contain(text, respellings[i].old);
     for (Lexer lexer = {.rest = text}; needed && lexer_next(&lexer);) {
-        const Parameter *parameter = follow_parameter(arena, &open, &lexer.token);
+        Parameter *parameter = follow_parameter(arena, &open, &lexer.token);
         const Respelling *row = respelling_at(&lexer);
 
         if (row)
             token_replace(&lexer.token, row->new, &text, out);
         if (row && row->takes_pointee) {
-            buffer_add(out, parameter->pointee);
+            add_on_one_line(out, TAKE(parameter->pointee, (Bytes){0}));
             buffer_add_string(out, ")");
         }
     }
