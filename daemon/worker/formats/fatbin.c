@@ -29,11 +29,11 @@ bool fatbin_next_image(Reader *images, Bytes *payload) {
     return !images->failed;
 }
 
-bool fatbin_is_whole(Bytes fatbin) {
+bool fatbin_is_whole(Bytes fatbin, size_t image_count) {
     Reader images = fatbin_images(fatbin);
-    Bytes payload;
+    size_t count = 0;
 
-    while (fatbin_next_image(&images, &payload))
-        ;
-    return !images.failed;
+    for (Bytes payload; fatbin_next_image(&images, &payload);)
+        count += payload.size > 0;
+    return !images.failed && count == image_count;
 }

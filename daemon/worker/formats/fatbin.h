@@ -13,4 +13,4 @@
 Reader fatbin_images(Bytes fatbin);
 /* False at the end, or with `images->failed` where the framing is broken. */
 bool fatbin_next_image(Reader *images, Bytes *payload);
-bool fatbin_is_whole(Bytes fatbin);
+bool fatbin_is_whole(Bytes fatbin, size_t image_count);

@@ -57,7 +57,7 @@ int step_pack(Job *job) {
         return r;
     job_add_tool_log(job, fatbinary.log);
     r = command_conclude(&fatbinary);
-    if (r >= 0 && !fatbin_is_whole(fatbinary.output))
+    if (r >= 0 && !fatbin_is_whole(fatbinary.output, job->spec.inputs.count))
         return job_fail_for_output(job, "fatbinary");
     *array_push(&job->arena, &job->outputs) = fatbinary.output;
     return r;

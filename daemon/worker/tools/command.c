@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 
 #include "daemon/worker/tool_log.h"
@@ -12,6 +14,11 @@
 
 #define INPUT_PREFIX "nvvmd-input-"
 #define LOG_MAX (16 * MIB)
+#define OUTPUT_FD 3 /* in COMMAND_OUTPUT */
+/* A program that fails may remove what it wrote. That is taken to be at most this, and so many
+ * times its inputs. */
+#define TEMPORARY_BYTES MIB
+#define TEMPORARY_FACTOR 4
 
 /* A heap in huge pages that never shrinks saves ptxas 2,000 page faults, a fifth of a small run. */
 static const char *const environment[] = {
@@ -29,8 +36,6 @@ static const char *const extensions[] = {
 };
 
 static const char *const out_of_memory[] = {"Memory allocation failure", "std::bad_alloc", NULL};
-static const char *const out_of_space[] = {"Internal error: writing file", "Output file '",
-                                           "Could not open output file", NULL};
 
 static const char *scratch_path(const ToolCommand *command, const char *name) {
     return arena_printf(&command->job->arena, "%s/%s", command->job->setup->scratch, name);
@@ -80,6 +85,7 @@ int command_add_input(ToolCommand *command, const char *prefix, const Input *inp
         return job_fail(job, STATUS_INTERNAL, "cannot write a scratch file for %s: %s",
                         tool_names[command->tool], strerror(-r));
     *array_push(&job->arena, &command->input_names) = input->name ? input->name : "<unnamed>";
+    command->input_size += input->data.size;
     command_add(command, "%s%s", prefix, name);
     return 0;
 }
@@ -108,14 +114,16 @@ static Bytes restore_names(ToolCommand *command, const char *text) {
  * posix_spawn() cannot tie the program's life to the worker's, and fork() would copy the page
  * tables of two compilers. Returns the process's id.
  */
-static pid_t spawn(const char *path, const char **arguments, const char *folder, int log_fd) {
+static pid_t spawn(const char *path, const char **arguments, const char *folder, int log_fd,
+                   int output_fd) {
     volatile int error = 0;
 
     // NOLINTBEGIN(*fork,*unsafe-functions,cert-msc*): only system calls follow
     pid_t pid = vfork();
     if (pid == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) >= 0 && chdir(folder) >= 0 &&
-            dup2(log_fd, STDOUT_FILENO) >= 0 && dup2(log_fd, STDERR_FILENO) >= 0)
+            dup2(log_fd, STDOUT_FILENO) >= 0 && dup2(log_fd, STDERR_FILENO) >= 0 &&
+            dup2(output_fd, OUTPUT_FD) >= 0 && fcntl(OUTPUT_FD, F_SETFD, 0) >= 0)
             execve(path, (char *const *)arguments, (char *const *)environment);
         error = errno;
         _exit(EXIT_FAILURE);
@@ -128,7 +136,7 @@ static pid_t spawn(const char *path, const char **arguments, const char *folder,
     return error ? -error : pid;
 }
 
-static int run_to_end(ToolCommand *command, const char *path, int *wait_status) {
+static int run_to_end(ToolCommand *command, const char *path, int output_fd, int *wait_status) {
     _cleanup_(buffer_deinit) Buffer log = {0};
     int ends[2];
 
@@ -137,7 +145,8 @@ static int run_to_end(ToolCommand *command, const char *path, int *wait_status) 
 
     array_push(&command->job->arena, &command->arguments);
     command->arguments.count--;
-    pid_t pid = spawn(path, command->arguments.items, command->job->setup->scratch, ends[1]);
+    pid_t pid =
+        spawn(path, command->arguments.items, command->job->setup->scratch, ends[1], output_fd);
     close(ends[1]);
     int r = pid < 0 ? pid : read_to_end(ends[0], LOG_MAX, &log);
     /* A program that is still printing now ends by SIGPIPE, or runs on unheard. */
@@ -148,25 +157,43 @@ static int run_to_end(ToolCommand *command, const char *path, int *wait_status) 
     return r;
 }
 
+/* The tools may not notice when a write fails, and have many ways to say so when they do. */
+static bool may_have_lacked_space(const ToolCommand *command, bool failed) {
+    uint64_t needed = failed ? TEMPORARY_BYTES + TEMPORARY_FACTOR * command->input_size : 1;
+    struct statfs disk;
+
+    /* A file system without a size, such as ramfs, has no free blocks either. */
+    return statfs(command->job->setup->scratch, &disk) < 0 ||
+           (disk.f_blocks &&
+            (geteuid() ? disk.f_bavail : disk.f_bfree) * (uint64_t)disk.f_bsize < needed);
+}
+
+static int fail_for_space(ToolCommand *command) {
+    job_add_tool_log(command->job, command->log);
+    return job_fail(command->job, STATUS_INTERNAL,
+                    "%s may have lacked space: the disk of the scratch folder is full",
+                    tool_names[command->tool]);
+}
+
 static int check_verdict(ToolCommand *command, int wait_status) {
     const char *name = tool_names[command->tool];
     Job *job = command->job;
 
     if (wait_status == 0)
-        return 0;
+        return may_have_lacked_space(command, false) ? fail_for_space(command) : 0;
     if (tool_log_mentions(command->log, out_of_memory))
         return job_fail(job, STATUS_MEMORY_LIMIT, "%s ran out of memory", name);
     if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGXFSZ)
         return job_fail(job, STATUS_TOO_LARGE, "%s wrote more than the limit of %ju bytes", name,
                         (uintmax_t)job->setup->output_limit);
+    if (may_have_lacked_space(command, true))
+        return fail_for_space(command);
     if (WIFSIGNALED(wait_status)) {
         job_add_tool_log(job, command->log);
         job->result.other_backend_may_work = child_faulted(wait_status);
         return job_fail(job, STATUS_CRASHED, "%s crashed: %s", name,
                         strsignal(WTERMSIG(wait_status)));
     }
-    if (tool_log_mentions(command->log, out_of_space))
-        return job_fail_for_output(job, name);
     /* The dynamic loader's status, when the program never began. */
     if (WEXITSTATUS(wait_status) == 127)
         return job_fail(job, STATUS_NO_TOOLKIT, "cannot start %s: %s", name,
@@ -175,15 +202,15 @@ static int check_verdict(ToolCommand *command, int wait_status) {
     return 0;
 }
 
-static int read_output(ToolCommand *command) {
+static int read_output(ToolCommand *command, int fd) {
     _cleanup_(buffer_deinit) Buffer file = {0};
-    int r = read_file(scratch_path(command, COMMAND_OUTPUT), FRAME_MAX_BODY, &file);
+    int r = read_to_end(fd, FRAME_MAX_BODY, &file);
 
-    if (r >= 0)
-        command->output = job_take_buffer(command->job, &file);
-    else if (r != -ENOENT)
+    if (r < 0)
         return job_fail(command->job, r == -EFBIG ? STATUS_TOO_LARGE : STATUS_INTERNAL,
                         "cannot read what %s wrote: %s", tool_names[command->tool], strerror(-r));
+    if (file.size)
+        command->output = job_take_buffer(command->job, &file);
     return 0;
 }
 
@@ -197,7 +224,8 @@ int command_run(ToolCommand *command) {
         return job_fail(job, STATUS_NO_TOOLKIT,
                         "the toolkit has no %s: install its nvcc package, or set CUDA_HOME", name);
 
-    int r = run_to_end(command, path, &wait_status);
+    _cleanup_close_ int output = memfd_create("output", MFD_CLOEXEC);
+    int r = output < 0 ? -errno : run_to_end(command, path, output, &wait_status);
     if (r == -EFBIG)
         return job_fail(job, STATUS_TOO_LARGE, "%s printed more than %zu MiB", name, LOG_MAX / MIB);
     if (r < 0)
@@ -206,7 +234,7 @@ int command_run(ToolCommand *command) {
                                                                       : STATUS_INTERNAL,
                         "cannot run %s: %s", path, strerror(-r));
     r = check_verdict(command, wait_status);
-    return r < 0 || command->exit_status ? r : read_output(command);
+    return r < 0 || command->exit_status ? r : read_output(command, output);
 }
 
 int command_conclude(ToolCommand *command) {

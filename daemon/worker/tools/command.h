@@ -8,13 +8,15 @@
 
 #include "daemon/worker/job.h"
 
-#define COMMAND_OUTPUT "nvvmd-output"
+/* A file in memory, so that no full disk can cut it or leave a hole in it. */
+#define COMMAND_OUTPUT "/proc/self/fd/3"
 
 typedef struct ToolCommand {
     Job *job;
     Tool tool;
     Strings arguments;
     Strings input_names; /* by the number in their files' names */
+    size_t input_size;
     int exit_status;
     Bytes log;    /* all that it printed */
     Bytes output; /* COMMAND_OUTPUT; NULL data if it failed or wrote none */
@@ -30,8 +32,8 @@ void command_add_all(ToolCommand *command, const Strings *arguments);
 int command_add_input(ToolCommand *command, const char *prefix, const Input *input);
 
 /*
- * Succeeds if the program gave a verdict on its inputs, whatever that was. A signal, or a lack of
- * memory or disk space, fails the job with a status that is not stored.
+ * Succeeds if the program gave a verdict on its inputs, whatever that was. A signal, a lack of
+ * memory, or a scratch disk that may have been full fails the job with a status that is not stored.
  */
 int command_run(ToolCommand *command);
 /* Makes the verdict the job's, once the log is in the job's. */
