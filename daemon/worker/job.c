@@ -126,8 +126,7 @@ int job_fail_as_logged(Job *job, Status status, const char *tool) {
 }
 
 int job_fail_for_output(Job *job, const char *tool) {
-    return job_fail(job, STATUS_INTERNAL, "%s left no whole output: is the scratch folder full?",
-                    tool);
+    return job_fail(job, STATUS_INTERNAL, "%s left no whole output", tool);
 }
 
 int job_fail_for_arch(Job *job, const char *tool, const char *arch) {
@@ -143,6 +142,12 @@ int job_fail_as_tool_says(Job *job, const char *tool) {
     if (job->spec.arch && tool_log_blames_arch(error, job->spec.arch))
         return job_fail_for_arch(job, tool, job->spec.arch);
     return job_fail_as_logged(job, STATUS_INVALID_OPTION, tool);
+}
+
+int job_leave_unjoined(Job *job, const char *reason) {
+    job->result = (JobResult){.status = STATUS_OK, .message = reason, .unjoinable = true};
+    buffer_truncate(&job->log, 0);
+    return 0;
 }
 
 void job_add_output(Job *job, Bytes bytes) {

@@ -36,9 +36,11 @@ const Diagnostic *job_first_error(const Job *job);
 int job_fail_as_logged(Job *job, Status status, const char *tool);
 /* The same, with invalid_option or compile_error as the first error tells. */
 int job_fail_as_tool_says(Job *job, const char *tool);
-/* The tools do not notice when a write of theirs fails. */
+/* For an output that is cut off or damaged. */
 int job_fail_for_output(Job *job, const char *tool);
 int job_fail_for_arch(Job *job, const char *tool, const char *arch);
+/* A part's step succeeds with nothing but this reason, and the module is assembled whole. */
+int job_leave_unjoined(Job *job, const char *reason);
 /* Copies the bytes. */
 void job_add_output(Job *job, Bytes bytes);
 /* A C++ or Rust symbol as its author wrote it; any other name as it is. */

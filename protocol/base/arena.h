@@ -45,4 +45,13 @@ void *array_grow(Arena *arena, void *array, size_t item_size);
     for (__typeof__((array)->items[0]) *item = (array)->items;                                     \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
+/* qsort() and bsearch() must not be given the NULL of an empty array. */
+#define array_sort(array, compare)                                                                 \
+    ((array)->count ? qsort((array)->items, (array)->count, sizeof((array)->items[0]), compare)    \
+                    : (void)0)
+#define array_search(array, key, compare)                                                          \
+    ((array)->count                                                                                \
+         ? bsearch(key, (array)->items, (array)->count, sizeof((array)->items[0]), compare)        \
+         : NULL)
+
 bool strings_contain(const Strings *strings, const char *text);

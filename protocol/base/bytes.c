@@ -8,6 +8,12 @@ bool bytes_equal(Bytes a, Bytes b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+int bytes_compare(Bytes a, Bytes b) {
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+}
+
 bool bytes_start_with(Bytes bytes, const char *prefix) {
     Bytes wanted = bytes_of_string(prefix);
 

@@ -21,6 +21,8 @@ static inline Bytes bytes_of_string(const char *text) {
 }
 
 bool bytes_equal(Bytes a, Bytes b);
+/* An order for sorting: by size, and then by content. */
+int bytes_compare(Bytes a, Bytes b);
 bool bytes_start_with(Bytes bytes, const char *prefix);
 bool bytes_contain(Bytes bytes, const char *needle);
 /* The offset just past the first `needle` from `from` on, or the end. */

@@ -35,8 +35,7 @@ static int read_symbols(Cubin *cubin, Elf *elf, Elf_Scn *table, Elf_Scn *high, A
             .type = ELF64_ST_TYPE(raw.st_info),
             .binding = ELF64_ST_BIND(raw.st_info),
             .other = raw.st_other,
-            .section =
-                index && index < cubin->sections.count ? &cubin->sections.items[index] : NULL,
+            .section = index ? cubin_section_at(cubin, index) : NULL,
             .offset = raw.st_value,
             .size = raw.st_size,
         };
@@ -94,6 +93,10 @@ const CubinSection *cubin_section(const Cubin *cubin, const char *prefix, const 
     return NULL;
 }
 
+const CubinSection *cubin_section_at(const Cubin *cubin, size_t index) {
+    return index < cubin->sections.count ? &cubin->sections.items[index] : NULL;
+}
+
 const char *cubin_arch_name(const Cubin *cubin, Arena *arena) {
     /* This note has the options that made the cubin. */
     const CubinSection *note = cubin_section(cubin, ".note.nv.tkinfo", "");
@@ -118,4 +121,21 @@ bool cubin_next_attribute(Reader *info, CubinAttribute *attribute) {
     size_t size = format == ATTRIBUTE_FORMAT_SIZED ? reader_u16(info) : 2;
     attribute->value = (Reader){.rest = reader_bytes(info, size)};
     return !info->failed;
+}
+
+size_t cubin_attribute_symbols(const CubinAttribute *attribute) {
+    size_t words = attribute->value.rest.size / sizeof(uint32_t);
+
+    switch (attribute->id) {
+    case ATTRIBUTE_EXTERNS:
+        return words;
+    case ATTRIBUTE_PARAMETER_BANK:
+    case ATTRIBUTE_FRAME_SIZE:
+    case ATTRIBUTE_MIN_STACK_SIZE:
+    case ATTRIBUTE_MAX_STACK_SIZE:
+    case ATTRIBUTE_REGISTER_COUNT:
+        return MIN(words, 1);
+    default:
+        return 0;
+    }
 }

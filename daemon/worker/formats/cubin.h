@@ -9,6 +9,23 @@
 
 #include "protocol/base/arena.h"
 
+/* The sh_info of code has its kernel's symbol below its count of registers. */
+#define CODE_SYMBOL_MASK 0xFFFFFFU
+/* The size of a recursive kernel's stack. */
+#define STACK_UNKNOWN UINT32_MAX
+
+/* `cuobjdump -elf` knows the names of all. */
+enum {
+    ATTRIBUTE_PARAMETER_BANK = 0x0A,
+    ATTRIBUTE_EXTERNS = 0x0F,
+    ATTRIBUTE_FRAME_SIZE = 0x11,
+    ATTRIBUTE_MIN_STACK_SIZE = 0x12,
+    ATTRIBUTE_MAX_STACK_SIZE = 0x23,
+    ATTRIBUTE_REGISTER_COUNT = 0x2F,
+    ATTRIBUTE_CUDA_VERSION = 0x37,
+    ATTRIBUTE_ANNOTATIONS = 0x55,
+};
+
 typedef struct CubinSection {
     const char *name;
     Elf64_Shdr header; /* sh_info of a function's own sections is the index of its code */
@@ -40,8 +57,12 @@ int cubin_read(Cubin *cubin, Bytes image, Arena *arena);
 int elf_read(Cubin *cubin, Bytes image, Arena *arena);
 /* The section whose name is the two texts joined, such as ".nv.info." and a kernel's. Or NULL. */
 const CubinSection *cubin_section(const Cubin *cubin, const char *prefix, const char *suffix);
+/* NULL if there is none. */
+const CubinSection *cubin_section_at(const Cubin *cubin, size_t index);
 /* Such as "sm_90a". A cubin from before CUDA 13 may not tell its suffix. */
 const char *cubin_arch_name(const Cubin *cubin, Arena *arena);
 bool cubin_symbol_is_kernel(const CubinSymbol *symbol);
 /* Cuts the next attribute off a .nv.info section's data. False at the end. */
 bool cubin_next_attribute(Reader *info, CubinAttribute *attribute);
+/* How many indexes of symbols, each of 32 bits, its value is known to start with. */
+size_t cubin_attribute_symbols(const CubinAttribute *attribute);

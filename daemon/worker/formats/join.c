@@ -6,16 +6,13 @@
 
 #include "daemon/worker/formats/join.h"
 
-#include <elf.h>
-
 #include "daemon/worker/formats/cubin.h"
 #include "protocol/arch.h"
 
 #define FIRST_ARCH_FOR_NVLINK 90
 #define SHT_CUDA_INFO SHT_LOPROC
-/* The sh_info of code has its kernel's symbol below its count of registers. */
-#define CODE_SYMBOL_MASK 0xFFFFFFU
-#define ATTRIBUTE_EXTERNS 0x0F
+/* More would only fill the image with padding. */
+#define MAX_ALIGNMENT (64 * KIB)
 /* A frame entry of 64-bit DWARF is this mark, its length, then this again or its CIE's offset. */
 #define FRAME_MARK_SIZE 4
 #define FRAME_CIE UINT64_MAX
@@ -132,6 +129,10 @@ static void place_section(Joiner *j, const CubinSection *section, Placement *pla
     }
     place->index = (uint32_t)index;
     j->failed |= rule == RULE_ONLY && !is_new;
+    j->failed |= place->header.sh_addralign > MAX_ALIGNMENT;
+    j->failed |= place->header.sh_type != j->sections.items[index].header.sh_type;
+    if (j->failed)
+        return;
     if (rule == RULE_REBUILD || (rule == RULE_FIRST && !is_new))
         return;
 
@@ -167,10 +168,9 @@ static uint32_t add_name(Joiner *j, unsigned table, const char *name) {
     return (uint32_t)offset;
 }
 
-static uint32_t add_symbol(Joiner *j, const CubinSymbol *symbol, const char *name,
-                           const Placement *place) {
+static uint32_t add_symbol(Joiner *j, const CubinSymbol *symbol, const Placement *place) {
     Elf64_Sym raw = {
-        .st_name = add_name(j, SYMBOL_NAMES, name),
+        .st_name = add_name(j, SYMBOL_NAMES, symbol->name),
         .st_info = ELF64_ST_INFO(symbol->binding, symbol->type),
         .st_other = symbol->other,
         .st_shndx = (Elf64_Section)place->index,
@@ -185,15 +185,10 @@ static uint32_t add_symbol(Joiner *j, const CubinSymbol *symbol, const char *nam
 static uint32_t add_defined(Joiner *j, const CubinPart *part, const CubinSymbol *symbol) {
     const Placement *place = &part->sections[symbol->section - part->cubin.sections.items];
     Section *section = &j->sections.items[place->index];
-    const char *name = symbol->name;
 
     if (symbol->type == STT_SECTION)
-        return section->symbol = section->symbol ?: add_symbol(j, symbol, name, place);
-    /* The names that tools make up may be in several parts. */
-    if (symbol->binding != STB_GLOBAL &&
-        matches(symbol->type == STT_OBJECT ? "@(*$*|__cudart_*)" : "$__internal_*", name))
-        name = arena_printf(j->arena, "%s$%td", name, part - j->parts.items);
-    return add_symbol(j, symbol, name, place);
+        return section->symbol = section->symbol ?: add_symbol(j, symbol, place);
+    return add_symbol(j, symbol, place);
 }
 
 static uint32_t add_extern(Joiner *j, const CubinSymbol *symbol) {
@@ -201,7 +196,7 @@ static uint32_t add_extern(Joiner *j, const CubinSymbol *symbol) {
         if (streq(*name, symbol->name))
             return j->symbol_count - (uint32_t)(j->externs.items + j->externs.count - name);
     *array_push(j->arena, &j->externs) = symbol->name;
-    return add_symbol(j, symbol, symbol->name, &(Placement){0});
+    return add_symbol(j, symbol, &(Placement){0});
 }
 
 typedef enum Visibility { LOCAL, GLOBAL, EXTERN } Visibility;
@@ -233,28 +228,16 @@ static const Placement *placement(Joiner *j, const CubinPart *part, uint64_t old
     return &part->sections[j->failed ? 0 : old];
 }
 
-/* The bank of parameters, three sizes of the stack, and the count of registers. */
-static bool starts_with_symbol(uint8_t attribute) {
-    static const uint8_t ids[] = {0x0A, 0x11, 0x12, 0x23, 0x2F};
-
-    return memchr(ids, attribute, sizeof ids);
-}
-
-static void renumber_attributes(Joiner *j, const CubinPart *part, Bytes bytes, bool of_module) {
+static void renumber_attributes(Joiner *j, const CubinPart *part, Bytes bytes) {
     Reader info = {.rest = bytes};
 
-    for (CubinAttribute attribute; cubin_next_attribute(&info, &attribute);) {
-        size_t count =
-            attribute.id == ATTRIBUTE_EXTERNS ? SIZE_MAX : starts_with_symbol(attribute.id);
-
-        j->failed |= of_module && !count && attribute.value.rest.size >= sizeof(uint32_t);
-        while (count-- && attribute.value.rest.size >= sizeof(uint32_t)) {
+    for (CubinAttribute attribute; cubin_next_attribute(&info, &attribute);)
+        for (size_t count = cubin_attribute_symbols(&attribute); count; count--) {
             void *field = (void *)attribute.value.rest.data;
 
             memcpy(field, &(uint32_t){new_symbol(j, part, reader_u32(&attribute.value))},
                    sizeof(uint32_t));
         }
-    }
 }
 
 static void renumber_relocations(Joiner *j, const CubinPart *part, uint8_t *data,
@@ -306,7 +289,7 @@ static void renumber_section(Joiner *j, const CubinPart *part, const Placement *
     if (!data)
         return;
     if (own->sh_type == SHT_CUDA_INFO)
-        renumber_attributes(j, part, BYTES(data, own->sh_size), !own->sh_info);
+        renumber_attributes(j, part, BYTES(data, own->sh_size));
     else if (own->sh_type == SHT_REL || own->sh_type == SHT_RELA)
         renumber_relocations(j, part, data, own);
     else if (streq(section->name, ".debug_frame"))
@@ -315,7 +298,7 @@ static void renumber_section(Joiner *j, const CubinPart *part, const Placement *
 
 static void join_parts(Joiner *j) {
     add_name(j, SECTION_NAMES, "");
-    add_symbol(j, &(CubinSymbol){0}, "", &(Placement){0});
+    add_symbol(j, &(CubinSymbol){.name = ""}, &(Placement){0});
     add_symbols(j, LOCAL);
     j->sections.items[SYMBOL_TABLE].header.sh_info = j->symbol_count;
     add_symbols(j, GLOBAL);

@@ -1,19 +1,7 @@
 #include "daemon/worker/formats/report.h"
 
-#include <elf.h>
-
-enum {
-    ATTRIBUTE_FRAME_SIZE = 0x11,
-    ATTRIBUTE_MIN_STACK_SIZE = 0x12,
-    ATTRIBUTE_REGISTER_COUNT = 0x2f,
-    ATTRIBUTE_CUDA_VERSION = 0x37,
-    ATTRIBUTE_ANNOTATIONS = 0x55,
-};
-
 #define ANNOTATION_SPILL 1
 #define FIRST_CUDA_WITH_ANNOTATIONS 130
-/* A recursive kernel's stack. */
-#define STACK_UNKNOWN UINT32_MAX
 
 /* Since sm_70, an instruction has 16 bytes, its opcode in bits 0-8 and its width in bits 73-75. */
 #define OPCODE_MASK 0x1ff
@@ -158,8 +146,7 @@ static void report_kernels(Job *job, Report *report) {
             kernel->shared -= RESERVED_SHARED_SIZE;
         add_callees(report, code, kernel);
     }
-    if (kernels->count)
-        qsort(kernels->items, kernels->count, sizeof kernels->items[0], compare_names);
+    array_sort(kernels, compare_names);
 }
 
 int report_cubin(Job *job, const char *tool, Bytes image) {
@@ -174,6 +161,10 @@ int report_cubin(Job *job, const char *tool, Bytes image) {
     report_kernels(job, &report);
     *array_push(&job->arena, &job->outputs) = image;
     return 0;
+}
+
+Kernel *report_find_kernel(const Job *job, const char *name) {
+    return array_search(&job->result.kernels, &(Kernel){.name = name}, compare_names);
 }
 
 static uint32_t cuda_version(const Cubin *cubin) {
@@ -214,7 +205,6 @@ static uint64_t number_before(const char *line, const char *label) {
 /* The figures of a kernel's callees follow its own. */
 void report_spills_from_log(Job *job, Bytes log) {
     static const char opening[] = "Compiling entry function '";
-    Kernels *kernels = &job->result.kernels;
     Kernel *kernel = NULL;
 
     for (Bytes next; bytes_next_line(&log, &next);) {
@@ -223,8 +213,7 @@ void report_spills_from_log(Job *job, Bytes log) {
         if (name) {
             name += strlen(opening);
             *strchrnul(name, '\'') = '\0';
-            kernel = bsearch(&(Kernel){.name = name}, kernels->items, kernels->count,
-                             sizeof *kernel, compare_names);
+            kernel = report_find_kernel(job, name);
         } else if (kernel && strstr(line, " bytes stack frame, ")) {
             kernel->spill_stores += number_before(line, " bytes spill stores");
             kernel->spill_loads += number_before(line, " bytes spill loads");

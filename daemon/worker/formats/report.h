@@ -14,6 +14,8 @@
 
 /* Makes what `tool` wrote the job's output, and reports its kernels. Fails if it is no cubin. */
 int report_cubin(Job *job, const char *tool, Bytes image);
+/* Among those reported, or NULL. */
+Kernel *report_find_kernel(const Job *job, const char *name);
 
 /* Before CUDA 13, a cubin does not mark its spills. Then only the log of ptxas -v has them. */
 bool report_lacks_spills(Job *job, Bytes image);

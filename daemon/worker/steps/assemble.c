@@ -100,13 +100,15 @@ int step_assemble(Job *job) {
     if (job->spec.inputs.count != 1)
         return job_fail(job, STATUS_INTERNAL, "assemble takes one input");
 
-    /* Line tables cannot be joined, so the module will be assembled whole. */
-    job->result.unjoinable = job->spec.split && joins_without_nvlink(job->spec.arch) &&
-                             bytes_contain(input->data, "\t.file\t");
-    if (job->result.unjoinable)
-        return 0;
+    /* The module would be assembled whole anyway. */
+    if (job->spec.split && joins_without_nvlink(job->spec.arch) &&
+        bytes_contain(input->data, "\t.file\t"))
+        return job_leave_unjoined(job, "line tables cannot be joined below sm_90");
 
     int r = assemble(job, input, mode, &cubin);
+    /* A part may lack what its inline PTX names, and draws warnings that the whole does not. */
+    if (r < 0 && job->spec.split && job->result.status == STATUS_COMPILE_ERROR)
+        return job_leave_unjoined(job, job->result.message);
     if (r < 0)
         return r;
     /* For a virtual architecture, ptxas gives no cubin. */

@@ -3,9 +3,8 @@
  * together with anything else, nvlink drops kernels and reports success. nvJitLink gets it right.
  */
 
-#include <elf.h>
-
 #include "daemon/worker/formats/join.h"
+#include "daemon/worker/formats/join_check.h"
 #include "daemon/worker/formats/link_input.h"
 #include "daemon/worker/formats/report.h"
 #include "daemon/worker/steps/steps.h"
@@ -41,24 +40,27 @@ static int conclude(ToolCommand *nvlink) {
     return command_conclude(nvlink);
 }
 
-static int link_with_nvlink(Job *job, Bytes *cubin) {
-    _cleanup_(command_deinit) ToolCommand nvlink;
-
-    command_init(&nvlink, job, TOOL_NVLINK);
+static int run_nvlink(ToolCommand *nvlink, Job *job) {
+    command_init(nvlink, job, TOOL_NVLINK);
     /* nvlink takes a PTX file, and leaves its code out. */
     array_foreach (input, &job->spec.inputs)
         if (input->kind == INPUT_PTX)
             return job_fail(job, STATUS_INTERNAL, "%s was not assembled for nvlink", input->name);
 
-    command_add(&nvlink, "--arch=%s", job->spec.arch);
-    command_add(&nvlink, "--output-file=" COMMAND_OUTPUT);
+    command_add(nvlink, "--arch=%s", job->spec.arch);
+    command_add(nvlink, "--output-file=" COMMAND_OUTPUT);
     if (job->spec.relocatable)
-        command_add(&nvlink, "--relocatable-link");
+        command_add(nvlink, "--relocatable-link");
     array_foreach (input, &job->spec.inputs)
-        if (command_add_input(&nvlink, "", input) < 0)
+        if (command_add_input(nvlink, "", input) < 0)
             return -EIO;
+    return command_run(nvlink);
+}
 
-    int r = command_run(&nvlink);
+static int link_with_nvlink(Job *job, Bytes *cubin) {
+    _cleanup_(command_deinit) ToolCommand nvlink;
+    int r = run_nvlink(&nvlink, job);
+
     *cubin = nvlink.output;
     return r < 0 ? r : conclude(&nvlink);
 }
@@ -83,15 +85,48 @@ static void count_reserved_shared(Job *job, Bytes image) {
     }
 }
 
-static int join_parts(Job *job) {
-    Bytes cubin = join_cubins(job);
+/* No bytes if it refuses: only the whole module can tell whether that is the user's fault. */
+static int join_with_nvlink(Job *job, Bytes *cubin) {
+    _cleanup_(command_deinit) ToolCommand nvlink;
+    int r = run_nvlink(&nvlink, job);
 
-    job->result.unjoinable = cubin.size == 0;
-    return cubin.size ? report_cubin(job, "ptxas", cubin) : 0;
+    if (r >= 0 && !nvlink.log.size)
+        *cubin = nvlink.output;
+    count_reserved_shared(job, *cubin);
+    return r;
+}
+
+static int join_parts(Job *job) {
+    Bytes cubin = {0};
+
+    if (joins_without_nvlink(job->spec.arch))
+        cubin = join_cubins(job);
+    else if (link_inputs_check(job) < 0 || join_with_nvlink(job, &cubin) < 0)
+        return -EINVAL;
+
+    const char *problem = cubin.size ? join_check(&job->spec.inputs, cubin, &job->arena)
+                                     : "the parts hold something that cannot be joined";
+
+    return problem ? job_leave_unjoined(job, problem) : report_cubin(job, "the joiner", cubin);
+}
+
+/* The linkers can leave out an input, and report success. */
+static int check_kernels(Job *job, const char *linker) {
+    Cubin cubin;
+
+    array_foreach (input, &job->spec.inputs) {
+        if (cubin_read(&cubin, input->data, &job->arena) < 0)
+            continue;
+        array_foreach (symbol, &cubin.symbols)
+            if (cubin_symbol_is_kernel(symbol) && !report_find_kernel(job, symbol->name))
+                return job_fail(job, STATUS_INTERNAL, "%s left out the kernel %s of %s", linker,
+                                job_demangle(job, symbol->name), input->name);
+    }
+    return 0;
 }
 
 int step_link(Job *job) {
-    if (job->spec.split && joins_without_nvlink(job->spec.arch))
+    if (job->spec.split)
         return join_parts(job);
 
     const ToolFiles *tools = &job->setup->tools;
@@ -116,9 +151,10 @@ int step_link(Job *job) {
     r = by_library ? nvjitlink_link(job, lto, &cubin) : link_with_nvlink(job, &cubin);
     if (r < 0)
         return r;
-    if (job->spec.split)
-        count_reserved_shared(job, cubin);
-    r = report_cubin(job, by_library ? "nvJitLink" : "nvlink", cubin);
+
+    const char *linker = by_library ? "nvJitLink" : "nvlink";
+
+    r = report_cubin(job, linker, cubin) ?: check_kernels(job, linker);
     if (r >= 0 && lto && !job->result.kernels.count)
         return job_fail(job, STATUS_COMPILE_ERROR,
                         "no kernel is left: linking LTO-IR keeps only those in llvm.used");

@@ -49,14 +49,8 @@ static void merger_deinit(Merger *merger) {
     buffer_deinit(&merger->strings);
 }
 
-static int compare_bytes(Bytes a, Bytes b) {
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size ? memcmp(a.data, b.data, a.size) : 0;
-}
-
 static int compare_symbols(const void *a, const void *b) {
-    return compare_bytes(((const PtxSymbol *)a)->name, ((const PtxSymbol *)b)->name);
+    return bytes_compare(((const PtxSymbol *)a)->name, ((const PtxSymbol *)b)->name);
 }
 
 static PtxSymbol *find(Merger *merger, Bytes name) {
@@ -135,7 +129,7 @@ static int read_header(Merger *merger, const PtxPart *part, const PtxStatement *
 
     if (ptx_token_is(statement->name, ".version")) {
         /* Parts may come from both back ends. */
-        if (compare_bytes(text, merger->version) > 0)
+        if (bytes_compare(text, merger->version) > 0)
             merger->version = text;
         return 0;
     }

@@ -165,15 +165,35 @@ def test_a_library_that_is_no_usable_libnvvm_is_refused(folder, tmp_path, toolki
         assert cause in result.message
 
 
-@pytest.mark.parametrize("step", ["assemble", "link", "pack"])
-def test_an_output_that_was_lost_is_no_verdict_on_the_code(tmp_path, toolkit, step):
-    relocatable = {"data": ptxas(ASSEMBLY, "-arch=sm_80", "-c")[0], "arch": "sm_80"}
-    with Worker(BUILD, tmp_path, toolkit_tools(toolkit), sandbox="off") as worker:
-        (tmp_path / "nvvmd-output").symlink_to("/dev/null")
-        source = ASSEMBLY if step == "assemble" else relocatable | {"kind": "cubin"}
-        result = worker.run(step, [source], arch="sm_80", raw=True)
+def run_with_faulty_tool(folder, scratch, tool, script, step, inputs):
+    """The script stands in for the tool, which is $tool in it."""
+    (wrapper := folder / tool).write_text(f"#!/bin/sh\ntool={cuda_tool(tool)}\n{script}\n")
+    wrapper.chmod(0o755)
+    with Worker(BUILD, scratch, {tool: wrapper}, sandbox="off") as worker:
+        return worker.run(step, inputs, arch="sm_80", raw=True)
+
+
+def relocatable(ptx):
+    return {"data": ptxas(ptx, "-arch=sm_80", "-c")[0], "arch": "sm_80", "kind": "cubin"}
+
+
+@pytest.mark.parametrize("size", ["16", "1000", "-1"])
+@pytest.mark.parametrize(
+    ("tool", "step"), [("ptxas", "assemble"), ("nvlink", "link"), ("fatbinary", "pack")]
+)
+def test_an_output_that_was_cut_is_no_verdict_on_the_code(folder, tmp_path, tool, step, size):
+    script = f'$tool "$@" && /usr/bin/truncate -s {size} /proc/self/fd/3'
+    source = ASSEMBLY if step == "assemble" else relocatable(ASSEMBLY)
+    result = run_with_faulty_tool(folder, tmp_path, tool, script, step, [source])
+    assert (result.status, result.message) == ("internal", f"{tool} left no whole output")
+
+
+@pytest.mark.parametrize(("tool", "step"), [("nvlink", "link"), ("fatbinary", "pack")])
+def test_a_tool_that_leaves_out_an_input_is_caught(folder, tmp_path, tool, step):
+    inputs = [relocatable(ASSEMBLY), relocatable(ASSEMBLY.replace(" k(", " second("))]
+    result = run_with_faulty_tool(folder, tmp_path, tool, '$tool "$1" "$2" "$3"', step, inputs)
     assert result.status == "internal"
-    assert "is the scratch folder full?" in result.message
+    assert re.search("left (out the kernel second|no whole output)", result.message)
 
 
 def start_long_ptxas(worker):
