@@ -176,6 +176,9 @@ int rewrite_signatures(Unit *unit) {
     function_foreach (function, unit->module) {
         Type own = LLVMGlobalGetValueType(function);
 
+        if (is_kernel(function) && !type_is(LLVMGetReturnType(own), LLVMVoidTypeKind))
+            return unit_fail(unit, function, "the kernel %s returns a value, which no kernel can",
+                             job_demangle(unit->job, value_name(function)));
         for (unsigned i = 0; is_kernel(function) && i < LLVMCountParams(function); i++)
             changed |= retype_kernel_parameter(unit, function, i);
         if (!startswith(value_name(function), "llvm."))

@@ -1,7 +1,8 @@
 /*
- * memmove and long memcpy as loads and stores, for libNVVM. Its own memmove copies the tail last in
+ * memmove and memcpy as loads and stores, for libNVVM. Its own memmove copies the tail last in
  * either direction, and compares only half of two addresses, or addresses in different spaces. Nor
- * is a long memcpy safe: its optimiser joins the two copies through a temporary into such a move.
+ * is memcpy safe: its optimiser joins the two copies through a temporary into such a move.
+ * LLVM's back end needs it only for memmove, where it takes two address spaces for disjoint.
  */
 
 #include "daemon/worker/ir/rewrite/memory/storage.h"
@@ -122,8 +123,14 @@ static Value object_of(Value pointer) {
     return pointer;
 }
 
-static bool is_constant(Value object) {
-    return LLVMIsAGlobalVariable(object) && LLVMIsGlobalConstant(object);
+/* What it reads, no copy that stays has written. And the optimiser may do without it altogether. */
+static bool is_first_copy(const Copy *copy) {
+    Value source = object_of(copy->from);
+
+    if (LLVMIsAGlobalVariable(source))
+        return LLVMIsGlobalConstant(source);
+    return LLVMIsAArgument(source) && is_kernel(LLVMGetParamParent(source)) &&
+           LLVMIsAAllocaInst(object_of(copy->to));
 }
 
 static unsigned argument_alignment(Value call, unsigned argument) {
@@ -140,11 +147,11 @@ static bool expand_copy(Unit *unit, Value call) {
         .is_volatile = !LLVMIsNull(LLVMGetOperand(call, 3)),
         .may_overlap = LLVMIsAMemMoveInst(call),
     };
-    Value count = LLVMGetOperand(call, 2), source = object_of(copy.from);
+    Value count = LLVMGetOperand(call, 2);
     uint64_t size = LLVMIsAConstantInt(count) ? LLVMConstIntGetZExtValue(count) : UINT64_MAX;
-    bool local = LLVMIsAAllocaInst(source) || LLVMIsAAllocaInst(object_of(copy.to));
+    bool local = LLVMIsAAllocaInst(object_of(copy.from)) || LLVMIsAAllocaInst(object_of(copy.to));
 
-    if (!copy.may_overlap && (size <= SHORT_COPY || is_constant(source)))
+    if (!copy.may_overlap && is_first_copy(&copy))
         return false;
 
     LLVMPositionBuilderBefore(unit->builder, call);
@@ -162,11 +169,10 @@ static bool expand_copy(Unit *unit, Value call) {
 int rewrite_copies(Unit *unit) {
     bool changed = false;
 
-    if (unit->backend != BACKEND_NVVM)
-        return 0;
     function_foreach (function, unit->module)
         instruction_foreach (call, function)
-            changed |=
-                (LLVMIsAMemCpyInst(call) || LLVMIsAMemMoveInst(call)) && expand_copy(unit, call);
+            if (LLVMIsAMemMoveInst(call) ||
+                (LLVMIsAMemCpyInst(call) && unit->backend == BACKEND_NVVM))
+                changed |= expand_copy(unit, call);
     return changed;
 }

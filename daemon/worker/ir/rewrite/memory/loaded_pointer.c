@@ -3,6 +3,9 @@
  * store another kind of pointer, as a pointer. It overlooks those that are copied as integers or
  * bytes, and those that were there before. Inline PTX that may write memory ends the assumption. It
  * goes into each kernel that loads pointers and in which such an address may have reached memory.
+ *
+ * LLVM's back end assumes the same only of what a kernel loads from a `byval` parameter, even one
+ * that it has written to. There, the kernel works on a copy.
  */
 
 #include "daemon/worker/ir/flow.h"
@@ -75,13 +78,37 @@ static Values kernels_at_risk(Unit *unit) {
     return kernels;
 }
 
+static bool is_writable_copy(Value kernel, unsigned parameter) {
+    static const char constant[] = "nvvm.grid_constant";
+
+    return byval_type(kernel, parameter) &&
+           space_of(LLVMGetParam(kernel, parameter)) == SPACE_GENERIC &&
+           !attribute_at(kernel, parameter + 1, "readonly") &&
+           !LLVMGetStringAttributeAtIndex(kernel, parameter + 1, constant, strlen(constant));
+}
+
+static void copy_parameter(Unit *unit, Value kernel, unsigned index) {
+    Value parameter = LLVMGetParam(kernel, index),
+          copy = emit_variable(unit, byval_type(kernel, index));
+    unsigned alignment = LLVMGetEnumAttributeValue(attribute_at(kernel, index + 1, "align"));
+
+    LLVMSetAlignment(copy, alignment);
+    LLVMReplaceAllUsesWith(parameter, copy);
+    LLVMBuildMemCpy(unit->builder, copy, alignment, parameter, alignment,
+                    number64(unit, size_of(unit, byval_type(kernel, index))));
+}
+
 static void end_assumption(Unit *unit, Value kernel) {
     position_at_start(unit, kernel);
-    emit_ptx(unit, PTX_ORDERED, "", LLVMVoidTypeInContext(unit->context), NULL, 0);
+    if (unit->backend == BACKEND_NVVM)
+        emit_ptx(unit, PTX_ORDERED, "", LLVMVoidTypeInContext(unit->context), NULL, 0);
+    for (unsigned i = 0; unit->backend == BACKEND_LLVM && i < LLVMCountParams(kernel); i++)
+        if (is_writable_copy(kernel, i))
+            copy_parameter(unit, kernel, i);
 }
 
 int rewrite_loaded_pointers(Unit *unit) {
-    if (unit->backend != BACKEND_NVVM || !kernels_at_risk(unit).count)
+    if (!kernels_at_risk(unit).count)
         return 0;
 
     /* Unoptimised code keeps every pointer in memory, so look again at a copy that does not. */
