@@ -125,7 +125,11 @@ def pytest_terminal_summary(terminalreporter):
     reports = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
     notes = [note for report in reports for note in getattr(report, "user_properties", [])]
     left = sorted(kernel for verdict, kernel in notes if verdict == "not compared")
-    if notes:
-        terminalreporter.line(f"corpus: {len(notes) - len(left)} of {len(notes)} kernels compared")
+    verdicts = [verdict for verdict, _ in notes]
+    if total := len(left) + sum(verdict.startswith("compared") for verdict in verdicts):
+        terminalreporter.line(
+            f"corpus: {total - len(left)} of {total} kernels compared, "
+            f"{verdicts.count('compared with llc')} of them also with llc"
+        )
     for kernel in left:
         terminalreporter.line(f"  faulted or wrote nothing on every filling: {kernel}")

@@ -15,6 +15,7 @@ from harness import BUILD, clang, corpus_programs, run
 from harness.daemon import temporary_daemon
 from harness.examples import EXAMPLES, build_example
 from harness.llc import compile_with_llc
+from harness.tools import nvcc_ptx
 from meaning.cpu import run_on_cpu
 from meaning.programs import GROUPS, original
 
@@ -65,6 +66,11 @@ def module(name):
     return kept(f"{name}.bc", source, lambda: clang(source, *flags, arch=OLDEST_ARCH, **options))
 
 
+def features_by_nvcc():
+    source = KERNELS / FEATURES[0]
+    return kept("features-nvcc.ptx", source, lambda: nvcc_ptx(source, f"-arch={OLDEST_ARCH}"))
+
+
 def oracle():
     """The arithmetic kernels as a library for the CPU."""
     source = KERNELS / ARITHMETIC[0]
@@ -96,6 +102,7 @@ def make_reference(group):
 def main(corpus=None):
     shutil.rmtree(INPUTS, ignore_errors=True)
     oracle()
+    features_by_nvcc()
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(module, available()))
         list(pool.map(make_reference, GROUPS))

@@ -25,12 +25,13 @@ PROGRAMS = corpus_programs(os.environ["CORPUS"]) if os.environ.get("CORPUS") els
 KERNELS_PER_TEST = 4
 BUFFER_SIZE, MARGIN = 128 << 10, 16 << 10
 SECONDS = 8
+REPEATS = 12
 SCALARS = {"float": pack("f", 0.75), "double": pack("d", 0.75), "bool": b"\1"}
 
 
 @cache
 def fillings():
-    """Words that are moderate numbers in every float format, small integers, and zeros."""
+    """Words that are moderate numbers in every float format, and several kinds of integers."""
     seeded, count = random.Random(5), BUFFER_SIZE // 4 + 1024
     high, low = (
         seeded.choices(range(*ends), k=count) for ends in ((0x3E00, 0x3F80), (0x3800, 0x3E00))
@@ -39,6 +40,9 @@ def fillings():
         "floats": pack("I", *(a << 16 | b for a, b in zip(high, low, strict=True))),
         "indices": pack("I", *seeded.choices(range(64), k=count)),
         "zeros": bytes(4 * count),
+        "negative floats": pack("f", *(-seeded.uniform(0, 2) for _ in range(count))),
+        "offsets": pack("I", *(i % 1024 for i in range(count))),
+        "marks": pack("i", *seeded.choices(range(-1, 4), k=count)),
     }
 
 
@@ -142,8 +146,12 @@ def describe(words, first, second):
     return f"{len(words)} words differ; buffer {index}{at - MARGIN:+} has {', not '.join(values)}"
 
 
+class Inconclusive(Exception):
+    pass
+
+
 def compare(gpu, cubins, launch, buffers):
-    """The disagreements with the first route, or None if this filling shows nothing."""
+    """The disagreements with the first route. Raises Inconclusive if this filling shows nothing."""
 
     def outcome(cubin):
         return gpu.run(cubin, [launch], buffers, seconds=SECONDS)
@@ -151,21 +159,25 @@ def compare(gpu, cubins, launch, buffers):
     reference, *others = cubins
     try:
         first = outcome(cubins[reference])
-    except GpuError:
-        return None
+    except GpuError as error:
+        raise Inconclusive(error) from None
     problems = []
     for route in others:
         try:
             words = differences(first, second := outcome(cubins[route]))
-            # Clocks, heap addresses and races differ between two runs of one cubin as well.
-            for _ in range(4 if words else 0):
-                words -= differences(first, outcome(cubins[reference]))
-                words -= differences(second, outcome(cubins[route]))
+            # Clocks, heap addresses and races differ between two runs of one cubin as well. But
+            # a word that the first route always gets is one that the other must get at some time.
+            for _ in range(REPEATS):
+                if words:
+                    words -= differences(first, outcome(cubins[reference]))
+                    words &= differences(first, outcome(cubins[route]))
             if words:
                 problems.append(f"{route} against {reference}: {describe(words, first, second)}")
         except GpuError as error:
             problems.append(f"{route} but not {reference}: {error}")
-    return problems if problems or first.printed or first.buffers != buffers else None
+    if not (problems or first.printed or first.buffers != buffers):
+        raise Inconclusive("it wrote nothing")
+    return problems
 
 
 def request_for(program, arch):
@@ -197,25 +209,32 @@ def test_routes_agree(gpu, compiler, build, arch, record_property, program, firs
         launch, count = plan(kernel, header.decode(), ptx)
         for name, data in fillings().items():
             buffers = [data[i * 52 :][:BUFFER_SIZE] for i in range(count)]
-            if compared := (found := compare(gpu, cubins, launch, buffers)) is not None:
-                problems += [f"{kernel[:100]} on {name}: {problem}" for problem in found]
-                break
-        record_property("compared" if compared else "not compared", f"{program}: {kernel[:60]}")
+            try:
+                found = compare(gpu, cubins, launch, buffers)
+            except Inconclusive as reason:
+                verdict = "not compared", f"{program}: {kernel[:60]}: {reason}"
+                continue
+            problems += [f"{kernel[:100]} on {name}: {problem}" for problem in found]
+            verdict = "compared with llc" if "llc" in cubins else "compared", kernel
+            break
+        record_property(*verdict)
     assert not problems, "\n".join(problems)
 
 
-@pytest.fixture
-def run_program(gpu, build, arch, backend):
+@pytest.fixture(params=["nvvm", "llvm", "llc"])
+def run_program(request, gpu, build, arch):
     """Runs the one kernel of a program, and returns the buffers."""
 
     def run(name, arguments, buffers, threads):
         program = next((p for p in PROGRAMS if p.name.startswith(name)), None)
         if not program:
             pytest.skip(f"the corpus has no {name}")
-        meta = {"backend": backend, **request_for(program, arch)}
-        kernel = re.search(rb"\.entry (\w+)", build(*program.files, emit="ptx", **meta))[1].decode()
+        inputs, meta = program.files, {"backend": request.param, **request_for(program, arch)}
+        kernel = re.search(r"\.entry (\w+)", llc_ptx(program).read_text())[1]
+        if request.param == "llc":
+            inputs, meta = [llc_ptx(program)], {"arch": meta["arch"]}
         launch = Launch(kernel, arguments, block=(threads, 1, 1), shared=32 << 10)
-        return gpu.run(build(*program.files, **meta), [launch], buffers).buffers
+        return gpu.run(build(*inputs, **meta), [launch], buffers).buffers
 
     return run
 

@@ -6,11 +6,12 @@ import operator
 import random
 import re
 from functools import reduce
+from itertools import product
 
 import pytest
 
 from harness.executor import Launch, Pointer
-from inputs import KERNELS, available, module, oracle
+from inputs import KERNELS, available, features_by_nvcc, module, oracle
 from values import pack, unpack
 
 OPERATIONS = re.findall(r"^OP\((\w+),", (KERNELS / "arithmetic.cu").read_text(), re.MULTILINE)
@@ -49,9 +50,16 @@ def test_arithmetic_equals_the_cpus(gpu, build, front_end, backend, split):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.fixture(params=["features", "features-lines", "features-debug", "features-split"])
-def features(request, build, backend):
-    name, split = request.param.removesuffix("-split"), request.param.endswith("-split")
+VARIANTS = ["features", "features-lines", "features-debug", "features-split"]
+
+
+@pytest.fixture(params=["nvcc", *product(VARIANTS, ["nvvm", "llvm"])], ids=str)
+def features(request, build):
+    """nvcc's code owes nothing to nvvmd, so it checks the tests and what runs them."""
+    if request.param == "nvcc":
+        return build(features_by_nvcc())
+    variant, backend = request.param
+    name, split = variant.removesuffix("-split"), variant.endswith("-split")
     options = ["-g", "-opt=0"] if name == "features-debug" else []
     return build(module(name), backend=backend, split=split, nvvm_options=options)
 

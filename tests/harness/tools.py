@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -51,6 +52,12 @@ def clang(source, *flags, language="cuda", arch="sm_80", version=22, headers=Fal
     if isinstance(source, Path):
         return run(*command, "-o", "-", source, text=False).stdout
     return run(*command, "-o", "-", "-", input=source.encode(), text=False).stdout
+
+
+def nvcc_ptx(source, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        run(cuda_tool("nvcc"), "-ptx", *flags, source, "-o", output := Path(folder, "out.ptx"))
+        return output.read_bytes()
 
 
 def _shared():

@@ -155,8 +155,6 @@ int64_t accept_offset(Lexer *lexer) {
 }
 
 uint64_t number_as(Number number, Type type) {
-    if (type == TYPE_PRED)
-        return number.bits != 0;
     if (number.type == TYPE_S64 || number.type == type || (type != TYPE_F32 && type != TYPE_F64))
         return number.bits;
     return float_encode(type, float_decode(number.type, number.bits), ROUND_NEAREST);
