@@ -16,6 +16,12 @@ typedef enum InputKind {
     INPUT_LIBDEVICE, /* no bytes: stands for the toolkit's own */
 } InputKind;
 
+/*
+ * The drop-in ptxas names its PTX with this and a hash of the times of its source files. Those are
+ * then in the key, so only for a raw input of such a name may ptxas look at the files.
+ */
+#define INPUT_TIMED_PREFIX "nvvmd-"
+
 typedef struct Input {
     const char *name;
     InputKind kind;

@@ -10,6 +10,7 @@
 #include "client/dropin/dropin.h"
 #include "client/dropin/ptxas_command.h"
 #include "protocol/base/io.h"
+#include "protocol/input.h"
 #include "protocol/paths.h"
 #include "protocol/toolkit.h"
 
@@ -47,7 +48,8 @@ static const char *name_for_key(Bytes ptx, const char *real, Arena *arena) {
             return NULL;
     if (facts.failed)
         return NULL;
-    return arena_printf(arena, "nvvmd-%016jx.ptx", (uintmax_t)XXH3_64bits(facts.data, facts.size));
+    return arena_printf(arena, INPUT_TIMED_PREFIX "%016jx.ptx",
+                        (uintmax_t)XXH3_64bits(facts.data, facts.size));
 }
 
 static NvvmcReply *assemble(const PtxasCommand *command, Bytes ptx, const char *name,

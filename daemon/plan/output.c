@@ -18,7 +18,7 @@ static PlanState emit_code(Plan *plan, const Target *target, Artifact *code) {
     return PLAN_DONE;
 }
 
-/* The modules are blobs that follow each other in one frame, so they are joined already. */
+/* Only parts, or raw inputs, are several. They follow each other in one frame. */
 static PlanState emit_ir(Plan *plan, const BackendAttempt *attempt) {
     const Artifacts *modules =
         was_rewritten(attempt) ? &attempt->prepare.result->outputs : &plan->ir;
@@ -29,23 +29,27 @@ static PlanState emit_ir(Plan *plan, const BackendAttempt *attempt) {
     return PLAN_DONE;
 }
 
-/* PTX for sm_90a runs on no later GPU, so at the same number a plain architecture is better. */
-static const Target *newest_target(const Plan *plan) {
-    const Target *newest = NULL;
-    unsigned best = 0;
+/* Later GPUs cannot load PTX for sm_90a or sm_100f, so any plain architecture is better. */
+static const Target *most_portable_target(const Plan *plan) {
+    const Target *chosen = NULL;
+    uint64_t best = 0;
 
     for (const Target *target = plan->targets; target < plan->targets + plan->target_count;
          target++) {
         Arch arch = {0};
 
         arch_parse(&arch, target->arch);
-        unsigned rank = 4 * arch.number + (arch.suffix == 0 ? 3 : arch.suffix == 'f' ? 2 : 1);
+        uint64_t rank = (uint64_t)(arch.suffix == 0     ? 3
+                                   : arch.suffix == 'f' ? 2
+                                                        : 1)
+                            << 32 |
+                        arch.number;
         if (rank > best) {
             best = rank;
-            newest = target;
+            chosen = target;
         }
     }
-    return newest;
+    return chosen;
 }
 
 static void add_image(Plan *plan, Artifacts *images, Artifact image, const Target *target) {
@@ -62,8 +66,8 @@ static PlanState emit_fatbin(Plan *plan) {
         add_image(plan, &images, target->cubin, target);
     /* What was linked from several inputs has no one PTX. */
     if (!is_linked(plan)) {
-        AWAIT(emit_code(plan, newest_target(plan), &ptx));
-        add_image(plan, &images, ptx, newest_target(plan));
+        AWAIT(emit_code(plan, most_portable_target(plan), &ptx));
+        add_image(plan, &images, ptx, most_portable_target(plan));
     }
 
     AWAIT(take_step(plan, &plan->pack,

@@ -83,7 +83,8 @@ static int ask_worker_for_identity(const char *program, Buffer *answer) {
     return r < 0 || status == 0 ? r : -ENOEXEC;
 }
 
-/* The worker counts by its source and LLVM's version, so that two builds of one release share. */
+/* The worker counts by its source, LLVM's version and its host, so that builds of a release share.
+ */
 static void load_worker(Toolkit *toolkit) {
     _cleanup_(buffer_deinit) Buffer answer = {0};
     WatchedFile *worker = &toolkit->tools[TOOL_WORKER], *llvm = &toolkit->tools[TOOL_LLVM];

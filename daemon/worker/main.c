@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
 #include <stdio.h>
 
 #include "daemon/worker/serve.h"
@@ -15,7 +16,13 @@ static int identify(void) {
     LLVMGetVersion(&major, &minor, &patch);
     if (!dladdr((void *)LLVMGetVersion, &library))
         return EXIT_FAILURE;
-    printf("%s LLVM %u.%u.%u\n%s\n", SOURCE_DIGEST, major, minor, patch, library.dli_fname);
+
+    /* Host objects are made for this target. */
+    char *host = LLVMGetDefaultTargetTriple();
+
+    printf("%s LLVM %u.%u.%u %s\n%s\n", SOURCE_DIGEST, major, minor, patch, host,
+           library.dli_fname);
+    LLVMDisposeMessage(host);
     return EXIT_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/worker/driver/driver.h"
 #include "daemon/worker/driver/jit_options.h"
+#include "daemon/worker/formats/line_table.h"
 #include "daemon/worker/formats/link_input.h"
 #include "daemon/worker/formats/ptx.h"
 #include "daemon/worker/formats/report.h"
@@ -115,6 +116,8 @@ static int compile(Jit *jit) {
         return fail_to_link(jit, result);
     if (job_first_error(job))
         return job_fail_as_logged(job, STATUS_COMPILE_ERROR, JIT_NAME);
+
+    cubin_forget_file_times(job, cubin);
 
     int r = load_once(jit, cubin);
     return r < 0 ? r : report_cubin(job, JIT_NAME, cubin);

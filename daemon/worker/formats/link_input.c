@@ -6,6 +6,7 @@
 
 #include "daemon/worker/formats/cubin.h"
 #include "daemon/worker/formats/fatbin.h"
+#include "daemon/worker/formats/line_table.h"
 #include "daemon/worker/formats/ptx.h"
 
 static const char damaged[] = "is damaged or cut off";
@@ -81,7 +82,9 @@ static const char *check_archive(Bytes archive, Arena *arena) {
     return problem;
 }
 
-static const char *check(Input *input, Arena *arena) {
+static const char *check(Job *job, Input *input) {
+    Arena *arena = &job->arena;
+
     if (!input->data.size)
         return "is empty";
     if (input->kind == INPUT_UNKNOWN)
@@ -89,7 +92,7 @@ static const char *check(Input *input, Arena *arena) {
 
     switch (input->kind) {
     case INPUT_PTX:
-        input->data = ptx_with_file_times(ptx_trim(input->data), arena);
+        input->data = ptx_with_file_times(job, ptx_trim(input->data));
         input->data.data = (const uint8_t *)arena_copy(arena, input->data);
         return NULL;
     case INPUT_LTOIR:
@@ -112,7 +115,7 @@ int link_inputs_check(Job *job) {
         if (!input->name)
             input->name = "<unnamed>";
 
-        const char *problem = check(input, &job->arena);
+        const char *problem = check(job, input);
         if (problem)
             return job_fail(job, STATUS_INVALID_INPUT, "%s %s", input->name, problem);
     }

@@ -152,30 +152,6 @@ Bytes ptx_trim(Bytes ptx) {
     return ptx;
 }
 
-Bytes ptx_with_file_times(Bytes ptx, Arena *arena) {
-    /* Only zero means "look", and only the low 32 bits are written. */
-    static const char stamp[] = ", 4294967296, 0";
-    ARRAY(const uint8_t *) ends = {0};
-    PtxStatement statement;
-
-    if (!bytes_contain(ptx, ".file"))
-        return ptx;
-    for (Bytes rest = ptx; ptx_next_statement(&rest, &statement);)
-        if (statement.kind == PTX_FILE && rest.data[-1] == '"')
-            *array_push(arena, &ends) = rest.data;
-
-    size_t size = ptx.size + ends.count * strlen(stamp);
-    uint8_t *stamped = arena_alloc(arena, size), *to = stamped;
-    const uint8_t *from = ptx.data;
-    array_foreach (end, &ends) {
-        to = mempcpy(to, from, (size_t)(*end - from));
-        to = mempcpy(to, stamp, strlen(stamp));
-        from = *end;
-    }
-    memcpy(to, from, (size_t)(ptx.data + ptx.size - from));
-    return BYTES(stamped, size);
-}
-
 typedef struct SourcePlace {
     uint32_t file, line, column;
 } SourcePlace;

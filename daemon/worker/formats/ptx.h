@@ -45,10 +45,5 @@ static inline bool ptx_token_is(Bytes token, const char *text) {
 uint64_t ptx_token_number(Bytes token);
 /* Without the byte-order mark that editors add, or the NUL that NVIDIA's libraries do. */
 Bytes ptx_trim(Bytes ptx);
-/*
- * ptxas looks at the files that a line table names, and writes their times and sizes into the
- * cubin. Returns the PTX with a time for each that stops this, and that comes out as "unknown".
- */
-Bytes ptx_with_file_times(Bytes ptx, Arena *arena);
 /* Moves the diagnostics that lie in this PTX input to the source's lines, where .loc tells them. */
 void ptx_locate_in_source(const Input *ptx, Diagnostics *diagnostics, Arena *arena);

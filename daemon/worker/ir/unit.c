@@ -25,9 +25,10 @@ void unit_deinit(Unit *unit) {
     *unit = (Unit){0};
 }
 
-void unit_abandon(Unit *unit) {
-    static LLVMContextRef abandoned __attribute__((used)); /* so that it is no leak */
+/* Keeps it from counting as a leak. */
+static LLVMContextRef abandoned __attribute__((used));
 
+void unit_abandon(Unit *unit) {
     LLVMDisposeBuilder(TAKE_PTR(unit->builder));
     abandoned = TAKE_PTR(unit->context);
     unit->job->result.retire = true;

@@ -1,6 +1,7 @@
 /* PTX to a cubin, by ptxas. It gets only the job's options, since each is in the cubin. */
 
 #include "daemon/worker/formats/join.h"
+#include "daemon/worker/formats/line_table.h"
 #include "daemon/worker/formats/ptx.h"
 #include "daemon/worker/formats/report.h"
 #include "daemon/worker/steps/steps.h"
@@ -15,7 +16,9 @@ static int run_ptxas(ToolCommand *ptxas, Input input, const char *mode) {
 
     input.kind = INPUT_PTX;
     if (!job->spec.raw)
-        input.data = ptx_with_file_times(ptx_trim(input.data), &job->arena);
+        input.data = ptx_trim(input.data);
+    if (!job->spec.raw || !startswith(input.name ?: "", INPUT_TIMED_PREFIX))
+        input.data = ptx_with_file_times(job, input.data);
 
     int r = command_add_input(ptxas, "", &input);
     if (r < 0)

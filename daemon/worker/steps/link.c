@@ -5,6 +5,7 @@
 
 #include "daemon/worker/formats/join.h"
 #include "daemon/worker/formats/join_check.h"
+#include "daemon/worker/formats/line_table.h"
 #include "daemon/worker/formats/link_input.h"
 #include "daemon/worker/formats/report.h"
 #include "daemon/worker/steps/steps.h"
@@ -154,6 +155,7 @@ int step_link(Job *job) {
 
     const char *linker = by_library ? "nvJitLink" : "nvlink";
 
+    cubin_forget_file_times(job, cubin);
     r = report_cubin(job, linker, cubin) ?: check_kernels(job, linker);
     if (r >= 0 && lto && !job->result.kernels.count)
         return job_fail(job, STATUS_COMPILE_ERROR,

@@ -53,6 +53,21 @@ def test_one_fatbin_for_all_architectures(daemon, folder):
     assert [steps[step]["jobs"] for step in ("codegen", "assemble", "pack")] == [3, 3, 2]
 
 
+@pytest.mark.parametrize(
+    ("archs", "ptx"),
+    [
+        ("sm_80 sm_90a", "sm_80"),
+        ("sm_100f sm_89 sm_80", "sm_89"),
+        ("sm_90a sm_90", "sm_90"),
+        ("sm_120a sm_100f", "sm_100"),
+    ],
+)
+def test_a_fatbin_has_the_ptx_that_most_later_gpus_can_load(warm_daemon, archs, ptx):
+    fatbin = warm_daemon.compile(kernels.small(), emit="fatbin", arch=None, archs=archs.split())
+    [image] = [name for name in images(fatbin.ok().output) if name.endswith(".ptx")]
+    assert image.replace("f.", ".") == f"{ptx}.ptx"
+
+
 def test_a_finished_cubin_is_packed_only_as_what_it_is(warm_daemon):
     cubin, _ = ptxas(ASSEMBLY, "-arch=sm_90a")
     assert images(warm_daemon.compile(cubin, emit="fatbin", arch=None).ok().output) == [

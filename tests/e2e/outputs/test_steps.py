@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, children_of, cuda_tool, is_running, kernels, run, wait_for
+from harness import BUILD, children_of, clang, cuda_tool, is_running, kernels, run, wait_for
 from harness.device_code import ASSEMBLY, HEADER, cuobjdump, kernel_names, machine_code, ptxas
 from harness.worker_client import JOB, Worker, toolkit_tools
 
@@ -31,9 +31,10 @@ def places(result):
     return [tuple(map(diagnostic.get, keys)) for diagnostic in result.diagnostics]
 
 
-def test_identity_names_the_source_and_llvm():
+def test_identity_names_the_source_llvm_and_the_host():
     identity, library = run(BUILD / "libexec/nvvmd/nvvmd-worker", "--identify").stdout.splitlines()
-    assert re.fullmatch(r"[0-9a-f]{64} LLVM 22\.\d+\.\d+", identity)
+    host = run("llvm-config-22", "--host-target").stdout.strip()
+    assert re.fullmatch(rf"[0-9a-f]{{64}} LLVM 22\.\d+\.\d+ {host}", identity)
     assert Path(library).is_file()
     assert "LLVM" not in run("readelf", "-d", BUILD / "libexec/nvvmd/nvvmd-driver").stdout
 
@@ -221,13 +222,37 @@ def test_ptx_as_people_save_it_gives_the_same_cubin(worker):
     )
 
 
-def test_a_cubin_does_not_depend_on_the_source_file_that_it_names(worker, folder):
+@pytest.mark.parametrize("time", ["", ", 0", ", 0x0, 0"])
+def test_a_cubin_does_not_depend_on_the_source_file_that_it_names(worker, folder, time):
     source = folder / "k.cu"
-    ptx = ASSEMBLY.replace("ret;", ".loc 1 3 1\nret;") + f'.file 1 "{source}"\n'
+    ptx = ASSEMBLY.replace("ret;", ".loc 1 3 1\nret;") + f'.file 1 "{source}"{time}\n'
     without_source, _ = ptxas(ptx, "-arch=sm_80")
     source.write_text("// ptxas notes this file's time and size")
     assert ptxas(ptx, "-arch=sm_80")[0] != without_source
     assert worker.run("assemble", [ptx], arch="sm_80").output == without_source
+    assert worker.run("assemble", [ptx], arch="sm_80", raw=True).output == without_source
+
+
+@pytest.mark.parametrize(
+    ("form", "arch"), [("ltoir", "sm_80"), ("ltoir", "sm_100"), ("fatbin", "sm_80")]
+)
+def test_nor_does_one_that_a_linker_compiles(worker, folder, form, arch):
+    (source := folder / "k.cu").write_text("__attribute__((global)) void k(int *p) { *p = 1; }")
+    meta = {"arch": arch, "relocatable": True, "lto": form == "ltoir"}
+    module = worker.run("prepare", [clang(source, "-gline-tables-only")], **meta).output
+    code = worker.run("codegen", [module], **meta).output
+    if form == "fatbin":
+        ptx = {"data": code, "kind": "ptx", "arch": arch}
+        code = worker.run("pack", [ptx], relocatable=True).output
+
+    cubins = set()
+    for second in (1_600_000_000, 1_700_000_000):
+        os.utime(source, (second, second))
+        cubins.add(worker.run("link", [{"data": code, "kind": form}], arch=arch).output)
+    [cubin] = cubins
+    (folder / "k.cubin").write_bytes(cubin)
+    table = run("readelf", "--debug-dump=rawline", folder / "k.cubin").stdout
+    assert re.search(r"1\t\d\t0\t0\t\S*k\.cu", table)
 
 
 def part(kernel, value, version="8.0"):
