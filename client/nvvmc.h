@@ -109,7 +109,7 @@ int nvvmc_request_add_input(NvvmcRequest *request, const char *name, const void 
 typedef enum NvvmcOption {
     /* Each call adds one value to these. */
     NVVMC_ARCH,         /* "sm_90", "sm_90a", "compute_90" or "90"; none: the input's own */
-    NVVMC_NVVM_OPTION,  /* one argument for libNVVM */
+    NVVMC_NVVM_OPTION,  /* one argument for libNVVM; "-fma=1" fuses whatever the IR says */
     NVVMC_PTXAS_OPTION, /* one argument for ptxas */
     NVVMC_KEEP,         /* a symbol to keep visible */
 

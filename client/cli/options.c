@@ -41,12 +41,12 @@ static const Option table[] = {
     [VERBOSE] = {{"-v", "--verbose"}, NULL, "report the cache, the back end and each kernel's resources"},
     [BEFORE] = {{"--before"}, "COMMAND", "a shell command that makes the inputs, such as clang", "watch"},
     [SOURCE] = {{"--source"}, "PATH", "also watch this file, or the source files in this folder", "watch"},
-    [LLC_LEVEL] = {{"-O"}, "LEVEL", "as in llc; so are -mcpu, -march, -mtriple, -mattr, -filetype, -fp-contract"},
+    [LLC_LEVEL] = {{"-O"}, "LEVEL", "as in llc; so are -mcpu, -march, -mtriple, -mattr, -filetype"},
     [LLC_ARCH] = {{"-march", "--march"}, "nvptx64"},
     [LLC_TRIPLE] = {{"-mtriple", "--mtriple"}, "TRIPLE"},
     [LLC_FEATURES] = {{"-mattr", "--mattr"}, "+ptxNN"},
     [LLC_FILE_TYPE] = {{"-filetype", "--filetype"}, "asm"},
-    [LLC_CONTRACT] = {{"-fp-contract", "--fp-contract"}, "MODE"},
+    [LLC_CONTRACT] = {{"-fp-contract", "--fp-contract"}, "MODE", "on, fast or off: fuse products and sums where the IR allows, always or never"},
 };
 /* clang-format on */
 
@@ -92,8 +92,8 @@ static const char *apply_llc_option(Options *options, int index, const char *val
         options->emit = "ptx";
         return streq(value, "asm") ? NULL : "asm (see --emit for other outputs)";
     default:
-        if (streq(value, "off"))
-            options_set(options, NVVMC_NVVM_OPTION, "-fma=0");
+        if (streq(value, "off") || streq(value, "fast"))
+            options_set(options, NVVMC_NVVM_OPTION, streq(value, "off") ? "-fma=0" : "-fma=1");
         return streq(value, "off") || streq(value, "on") || streq(value, "fast")
                    ? NULL
                    : "fast, on or off";

@@ -15,6 +15,7 @@ _nvvmd_values() {
     --emit) echo ptx cubin ltoir fatbin object ir ;;
     --backend) echo auto nvvm llvm ;;
     --atomics) echo auto strict relaxed ;;
+    -fp-contract | --fp-contract) echo on fast off ;;
     --priority) echo interactive normal background ;;
     --sharing) echo user group all ;;
     esac

@@ -9,6 +9,7 @@ case $words[CURRENT-1] in
 --emit) choices=(ptx cubin ltoir fatbin object ir) ;;
 --backend) choices=(auto nvvm llvm) ;;
 --atomics) choices=(auto strict relaxed) ;;
+-fp-contract | --fp-contract) choices=(on fast off) ;;
 --priority) choices=(interactive normal background) ;;
 --sharing) choices=(user group all) ;;
 esac

@@ -36,6 +36,7 @@ EDITS = [
     (r'"target-(cpu|features)"="[^"]*"', '"gpu"'),
     (r"@llvm\.nvvm\.read\.ptx\.sreg\.tid\.x", "@current_row"),
     (r"@llvm\.nvvm\.isspacep\.local", "@is_on_stack"),
+    (r"call (\w+) @llvm\.nvvm\.(add|mul)\.rn\.[fd]\((\w+ \S+), \w+ (\S+)\)", r"f\2 \3, \4"),
     (r"@__nv_powif\b", "@__powisf2"),
     (r"@__nv_powi\b", "@__powidf2"),
     (r"@__nv_", "@"),
@@ -111,6 +112,14 @@ def stand_in(text, result, types):
         return ""
     if access := re.search(r"\b(ld|st|atom)\.\S+", text):
         return access_stand_in(access[0].split("."), result, types)
+    if logic := re.match(r"(and|xor)\.b\d+ \$0, \$1, 0x(\w+)", text):
+        return f"%r = {logic[1]} {result} %p0, {int(logic[2], 16)}"
+    if text.startswith(("add.rn.f32", "add.rn.f64")):
+        return f"%r = fadd {result} %p0, -0.0"
+    if short := re.match(r"(add|sub|mul)\.rn\.(\w+)", text):
+        kind = PTX_REALS[short[2]]
+        operands = "".join(f"%x{i} = bitcast {result} %p{i} to {kind}\n" for i in range(2))
+        return f"{operands}%b = f{short[1]} {kind} %x0, %x1\n%r = bitcast {kind} %b to {result}"
     if text.startswith("mov"):
         return f"%r = bitcast {result} %p0 to {result}"
     return {

@@ -15,7 +15,7 @@ static const Intrinsic intrinsics[] = {
     SAME("@(sqrt|fma|fmuladd|fabs|copysign|minnum|maxnum).f@(32|64)"),
     SAME("@(floor|ceil|trunc|rint|nearbyint).f@(32|64)"),
     SAME("@(fma|fmuladd).?(v2)f16"),
-    SAME("@(ctpop|ctlz|cttz|bswap|bitreverse).i+([0-9])"),
+    SAME("@(ctpop|ctlz|cttz|bswap|bitreverse).i@(8|16|32|64)"),
     SAME("[su]@(add|sub|mul).with.overflow.i@(8|16|32|64)"),
     SAME("mem@(cpy|move|set).p*"),
     SAME("@(trap|assume|sideeffect)"),

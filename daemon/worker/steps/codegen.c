@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "daemon/worker/formats/ptx.h"
+#include "daemon/worker/formats/ptx_repair.h"
 #include "daemon/worker/ir/link/names.h"
 #include "daemon/worker/steps/steps.h"
 #include "daemon/worker/tools/libnvvm.h"
@@ -32,6 +33,13 @@ int codegen_check_symbols(Job *job, Bytes ptx) {
                      arena_copy(&job->arena, name));
     }
     return job_first_error(job) ? -EINVAL : 0;
+}
+
+Bytes codegen_repair(Job *job, Bytes ptx) {
+    Buffer repaired = {0};
+
+    ptx_repair(ptx, &repaired);
+    return job_take_buffer(job, &repaired);
 }
 
 static int check_success(Job *job, Bytes output) {
@@ -111,7 +119,10 @@ static int codegen_with_libnvvm(Job *job) {
     job_add_tool_log(job, answer.log);
 
     if (answer.result == NVVM_SUCCESS) {
-        *array_push(&job->arena, &job->outputs) = answer.output;
+        bool is_final = job->spec.raw || input_kind_of(answer.output) == INPUT_LTOIR;
+
+        *array_push(&job->arena, &job->outputs) =
+            is_final ? answer.output : codegen_repair(job, answer.output);
         return job->spec.raw ? 0 : check_success(job, answer.output);
     }
     if (!job->spec.raw && answer.result != NVVM_ERROR_INVALID_OPTION &&

@@ -7,6 +7,7 @@
 #include <llvm-c/Linker.h>
 
 #include "daemon/worker/ir/emit.h"
+#include "daemon/worker/ir/map.h"
 #include "daemon/worker/ir/nvptx.h"
 #include "daemon/worker/ir/rewrite/precision.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
@@ -105,6 +106,7 @@ static bool needs_libdevice(const Unit *unit) {
 static int link_libdevice(Unit *unit) {
     LLVMModuleRef libdevice;
     Bytes bitcode;
+    Map own = {0};
 
     if (libnvvm_libdevice(unit->job, &bitcode) < 0)
         return -ENOENT;
@@ -120,12 +122,18 @@ static int link_libdevice(Unit *unit) {
     function_foreach (function, libdevice)
         if (!LLVMIsDeclaration(function) && !is_internal(function))
             LLVMSetLinkage(function, LLVMAvailableExternallyLinkage);
+    function_foreach (function, unit->module)
+        if (!LLVMIsDeclaration(function))
+            set_add(unit->arena, &own, function);
     if (LLVMLinkModules2(unit->module, libdevice))
         return nvptx_fail(unit->job, unit->llvm_error);
 
-    function_foreach (function, unit->module)
+    function_foreach (function, unit->module) {
         if (LLVMGetLinkage(function) == LLVMAvailableExternallyLinkage)
             LLVMSetLinkage(function, LLVMInternalLinkage);
+        if (!set_has(&own, function)) /* libdevice is NVVM IR */
+            precision_allow_fusing(function);
+    }
     return 0;
 }
 
@@ -137,6 +145,7 @@ static int optimise(Unit *unit, LLVMTargetMachineRef machine, const CodegenOptio
 
     if (r < 0)
         return r;
+    rewrite_to_core(unit);
     precision_after_optimising(unit, options->precision);
     /* Splitting a variable into its fields can give them odd types again. */
     r = rewrite_variables(unit);
@@ -144,9 +153,12 @@ static int optimise(Unit *unit, LLVMTargetMachineRef machine, const CodegenOptio
 }
 
 static int emit_code(Unit *unit, LLVMTargetMachineRef machine) {
-    if (nvptx_emit(unit, machine, unit->module, array_push(unit->arena, &unit->job->outputs)) < 0)
+    Bytes ptx;
+
+    if (nvptx_emit(unit, machine, unit->module, &ptx) < 0)
         return -EINVAL;
-    if (codegen_check_symbols(unit->job, unit->job->outputs.items[0]) < 0)
+    *array_push(unit->arena, &unit->job->outputs) = codegen_repair(unit->job, ptx);
+    if (codegen_check_symbols(unit->job, ptx) < 0)
         return job_fail_as_logged(unit->job, STATUS_COMPILE_ERROR, "LLVM's back end");
     return 0;
 }

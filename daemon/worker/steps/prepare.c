@@ -51,6 +51,7 @@ static int write_for_libnvvm(Unit *unit) {
 
     if (intrinsics_to_asm(unit) < 0)
         return -EINVAL;
+    rewrite_to_core(unit); /* again, for the operands of that PTX and for what could have passed */
     if (job->spec.split && can_split(unit))
         parts = split_roots(unit, roots);
 

@@ -11,3 +11,4 @@ StepFunction step_prepare, step_verify, step_codegen, step_check, step_merge, st
 StepFunction codegen_with_llvm;
 /* Adds an error for each name in a back end's PTX that ptxas would refuse. */
 int codegen_check_symbols(Job *job, Bytes ptx);
+Bytes codegen_repair(Job *job, Bytes ptx);

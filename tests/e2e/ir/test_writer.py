@@ -33,10 +33,10 @@ SAYABLE = {
             store double %f, ptr %g"""),
         r"cvt.f64.f32",
     ),
-    "fneg": (stored("float", "fneg float %x"), r"neg.f32"),
+    "fneg": (stored("float", "fneg float %x"), r"xor.b32"),
     "freeze": (stored("i32", "freeze i32 %n"), r"st.global.u32"),
     "ptrtoaddr": (stored("i64", "ptrtoaddr ptr %p to i64"), r"st.global.u64"),
-    "fast maths": (stored("float", "fmul nnan nsz float %x, 0.0"), r"\A(?!(?s:.*)mul\.)"),
+    "fast maths": (stored("float", "fmul nnan nsz contract float %x, 0.0"), r"\A(?!(?s:.*)mul\.)"),
     "alignment": (
         kernel("store <4 x i32> splat (i32 7), ptr %p, align 16"),
         r"st.global.v4.u32|st.global.v2.u64",
@@ -248,15 +248,19 @@ def test_a_function_that_flushes_denormals_does(warm_daemon, arch, options, back
 
 
 def test_a_scope_declared_in_a_loop_is_not_promised_for_the_whole_loop(warm_daemon):
-    def written(before_declaration):
+    def written(before_declaration="", after=""):
         body = f"""{before_declaration}
             call void @llvm.experimental.noalias.scope.decl(metadata !2)
-            store i32 1, ptr %p, !alias.scope !2"""
+            store i32 1, ptr %p, !alias.scope !2
+            {after}"""
         scopes = "!0 = distinct !{!0}\n!1 = distinct !{!1, !0}\n!2 = !{!1}"
         return warm_daemon.compile(kernel(body, scopes), emit="ir").ok().output
 
-    assert b"!alias.scope" in written("")
-    assert b"!alias.scope" not in written("br label %inner\ninner:")
+    assert b"!alias.scope" in written()
+    assert b"!alias.scope" not in written(
+        "br label %inner\ninner:",
+        "%again = load volatile i1, ptr %p\nbr i1 %again, label %inner, label %done\ndone:",
+    )
 
 
 @pytest.mark.parametrize(("arch", "backend"), [("sm_100", "nvvm"), ("sm_80", "llvm")])

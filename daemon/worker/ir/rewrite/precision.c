@@ -49,6 +49,16 @@ static void unfuse(Unit *unit, Value instruction) {
     replace_instruction(instruction, result);
 }
 
+void precision_allow_fusing(Value function) {
+    instruction_foreach (instruction, function) {
+        LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+
+        if (opcode == LLVMFMul || opcode == LLVMFAdd || opcode == LLVMFSub)
+            LLVMSetFastMathFlags(instruction,
+                                 LLVMGetFastMathFlags(instruction) | LLVMFastMathAllowContract);
+    }
+}
+
 void precision_before_optimising(Unit *unit, Precision precision) {
     function_foreach (function, unit->module) {
         if (precision.flush_denormals && !LLVMIsDeclaration(function))
@@ -58,10 +68,7 @@ void precision_before_optimising(Unit *unit, Precision precision) {
         instruction_foreach (instruction, function) {
             LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
 
-            if (precision.fuse && (opcode == LLVMFMul || opcode == LLVMFAdd || opcode == LLVMFSub))
-                LLVMSetFastMathFlags(instruction,
-                                     LLVMGetFastMathFlags(instruction) | LLVMFastMathAllowContract);
-            else if (!precision.fuse && (opcode == LLVMFMul || calls(instruction, "llvm.fmuladd.")))
+            if (!precision.fuse && (opcode == LLVMFMul || calls(instruction, "llvm.fmuladd.")))
                 unfuse(unit, instruction);
             else if ((calls(instruction, "__nvvm_reflect") ||
                       calls(instruction, "llvm.nvvm.reflect")) &&
@@ -69,22 +76,6 @@ void precision_before_optimising(Unit *unit, Precision precision) {
                 answer_question(instruction, precision);
         }
     }
-}
-
-static Value emit_fast_division(Unit *unit, const char *intrinsic, Value x, Value y) {
-    Type type = LLVMTypeOf(x);
-
-    if (!type_is(type, LLVMVectorTypeKind))
-        return emit_call(unit, intrinsic, type, VALUES(x, y));
-
-    Value *lanes = arena_new(unit->arena, Value, LLVMGetVectorSize(type));
-
-    for (unsigned i = 0; i < LLVMGetVectorSize(type); i++) {
-        Value dividend = emit_lane(unit, x, i);
-
-        lanes[i] = emit_fast_division(unit, intrinsic, dividend, emit_lane(unit, y, i));
-    }
-    return emit_compose(unit, type, lanes);
 }
 
 static void approximate(Unit *unit, Value instruction, Precision precision) {
@@ -99,16 +90,16 @@ static void approximate(Unit *unit, Value instruction, Precision precision) {
             precision.flush_denormals ? "llvm.nvvm.div.full.ftz" : "llvm.nvvm.div.full";
 
         LLVMPositionBuilderBefore(unit->builder, instruction);
-        replace_instruction(instruction,
-                            emit_fast_division(unit, intrinsic, LLVMGetOperand(instruction, 0),
-                                               LLVMGetOperand(instruction, 1)));
+        replace_instruction(instruction, emit_call(unit, intrinsic, LLVMTypeOf(instruction),
+                                                   VALUES(LLVMGetOperand(instruction, 0),
+                                                          LLVMGetOperand(instruction, 1))));
     }
 }
 
 void precision_after_optimising(Unit *unit, Precision precision) {
     function_foreach (function, unit->module)
         instruction_foreach (instruction, function)
-            if (type_is(lane_type(LLVMTypeOf(instruction)), LLVMFloatTypeKind) &&
+            if (type_is(LLVMTypeOf(instruction), LLVMFloatTypeKind) &&
                 LLVMCanValueUseFastMathFlags(instruction))
                 approximate(unit, instruction, precision);
 }

@@ -34,5 +34,5 @@ int rewrite_unit(Unit *unit) {
             return r;
         changed |= r;
     }
-    return changed;
+    return unit->backend == BACKEND_NVVM ? rewrite_to_core(unit) || changed : changed;
 }

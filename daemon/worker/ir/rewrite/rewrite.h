@@ -8,8 +8,8 @@
 #include "daemon/worker/ir/unit.h"
 
 /*
- * For each module, before linking: spells out what its front end means by its atomics. Reads
- * `spec.atomics` and sets `result.relaxed_atomics`. It never counts as a change.
+ * For each module, before linking: spells out what its front end means by its atomics and its
+ * arithmetic. It never counts as a change.
  */
 void rewrite_before_linking(Unit *unit, const Input *input, LLVMModuleRef module);
 
@@ -39,3 +39,6 @@ int rewrite_noalias(Unit *unit);
 int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
 int rewrite_recursion(Unit *unit);
+/* Last of all, and for LLVM's back end only after its optimiser. Also 1 if it left what is no core.
+ */
+int rewrite_to_core(Unit *unit);

@@ -79,7 +79,7 @@ static void rewrite_call(Unit *unit, const Family *family, Value call) {
 int rewrite_warp_modes(Unit *unit) {
     bool changed = false;
 
-    if (unit->backend == BACKEND_NVVM && unit->arch.number < MODERN_READER_ARCH)
+    if (is_old_reader(unit))
         return 0;
     for (const Family *family = families; family < families + ARRAY_SIZE(families); family++) {
         Value function = LLVMGetNamedFunction(unit->module, family->name);

@@ -3,6 +3,8 @@
  * getelementptr) only promise more about a value, so leaving them out keeps the meaning.
  */
 
+#include "daemon/worker/ir/core.h"
+#include "daemon/worker/ir/emit.h"
 #include "daemon/worker/ir/write/writer.h"
 
 static LLVMValueRef operand(LLVMValueRef instruction, unsigned index) {
@@ -31,15 +33,13 @@ void put_fast_math(Writer *w, LLVMValueRef instruction) {
     if (!LLVMCanValueUseFastMathFlags(instruction) || kind == LLVMStructTypeKind ||
         kind == LLVMArrayTypeKind || (kind == LLVMBFloatTypeKind && w->typed))
         return;
-    for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
-        if (LLVMGetFastMathFlags(instruction) & flags[i].flag)
-            put(w, flags[i].text);
-}
 
-/* For an operation that looks into a number. */
-static void require_arithmetic(Writer *w, LLVMValueRef value) {
-    if (w->typed && type_is(lane_type(LLVMTypeOf(value)), LLVMBFloatTypeKind))
-        refuse(w, "arithmetic on bfloat");
+    /* libNVVM would follow the flag rather than its option. */
+    LLVMFastMathFlags dropped = has_nvvm_option(w->unit, "-fma=0") ? LLVMFastMathAllowContract : 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+        if (LLVMGetFastMathFlags(instruction) & ~dropped & flags[i].flag)
+            put(w, flags[i].text);
 }
 
 static void write_binary(Writer *w, LLVMValueRef binary, LLVMOpcode opcode) {
@@ -47,7 +47,6 @@ static void write_binary(Writer *w, LLVMValueRef binary, LLVMOpcode opcode) {
     bool divides =
         opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMLShr || opcode == LLVMAShr;
 
-    require_arithmetic(w, binary);
     put(w, "  $V = $s$s$s$s", binary, operator_name(opcode),
         wraps && LLVMGetNUW(binary) ? " nuw" : "", wraps && LLVMGetNSW(binary) ? " nsw" : "",
         divides && LLVMGetExact(binary) ? " exact" : "");
@@ -56,17 +55,12 @@ static void write_binary(Writer *w, LLVMValueRef binary, LLVMOpcode opcode) {
 }
 
 static void write_cast(Writer *w, LLVMValueRef cast, LLVMOpcode opcode) {
-    if (opcode != LLVMBitCast) {
-        require_arithmetic(w, cast);
-        require_arithmetic(w, operand(cast, 0));
-    }
     put(w, "  $V = $s $O to $T", cast, operator_name(opcode), operand(cast, 0), LLVMTypeOf(cast));
 }
 
 static void write_negation(Writer *w, LLVMValueRef negation) {
     LLVMValueRef minus_zero = LLVMConstReal(LLVMTypeOf(negation), -0.0);
 
-    require_arithmetic(w, negation);
     put(w, w->typed ? "  $V = fsub" : "  $V = fneg", negation);
     put_fast_math(w, negation);
     if (w->typed)
@@ -75,22 +69,12 @@ static void write_negation(Writer *w, LLVMValueRef negation) {
         put(w, " $O", operand(negation, 0));
 }
 
-/* LLVM 7 has no freeze, and none of the optimisations that came with it. */
-static void write_freeze(Writer *w, LLVMValueRef freeze) {
-    LLVMValueRef value = operand(freeze, 0);
-
-    if (LLVMIsUndef(value))
-        value = LLVMConstNull(LLVMTypeOf(value));
-    put(w, w->typed ? "  $V = select i1 true, $O, $O" : "  $V = freeze $O", freeze, value, value);
-}
-
 static void write_comparison(Writer *w, LLVMValueRef comparison, LLVMOpcode opcode) {
     static const char *const integer[] = {"eq",  "ne",  "ugt", "uge", "ult",
                                           "ule", "sgt", "sge", "slt", "sle"};
     static const char *const real[] = {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord",
                                        "uno",   "ueq", "ugt", "uge", "ult", "ule", "une", "true"};
 
-    require_arithmetic(w, operand(comparison, 0));
     put(w, opcode == LLVMICmp ? "  $V = icmp" : "  $V = fcmp", comparison);
     put_fast_math(w, comparison);
     put(w, " $s $O, $V",
@@ -108,19 +92,6 @@ static void write_plain(Writer *w, LLVMValueRef instruction, const char *name) {
     if (LLVMIsAExtractValueInst(instruction) || LLVMIsAInsertValueInst(instruction))
         for (unsigned i = 0; i < LLVMGetNumIndices(instruction); i++)
             put(w, ", $u", LLVMGetIndices(instruction)[i]);
-}
-
-static void write_shuffle(Writer *w, LLVMValueRef shuffle) {
-    unsigned count = LLVMGetNumMaskElements(shuffle);
-
-    write_plain(w, shuffle, "shufflevector");
-    put(w, ", <$u x i32> <", count);
-    for (unsigned i = 0; i < count; i++) {
-        int lane = LLVMGetMaskValue(shuffle, i);
-
-        put(w, lane == LLVMGetUndefMaskElem() ? "$si32 undef" : "$si32 $u", i ? ", " : "", lane);
-    }
-    put(w, ">");
 }
 
 static void write_phi(Writer *w, LLVMValueRef phi) {
@@ -268,7 +239,17 @@ static void refuse_instruction(Writer *w, LLVMValueRef instruction) {
     text += strspn(text, " ");
     if (!type_is(LLVMTypeOf(instruction), LLVMVoidTypeKind))
         text = strstr(text, " = ") + strlen(" = ");
-    refuse(w, "the instruction %.*s", (int)strcspn(text, " "), text);
+
+    LLVMValueRef subject = LLVMGetNumOperands(instruction) && !LLVMIsALoadInst(instruction) &&
+                                   !LLVMIsASelectInst(instruction)
+                               ? operand(instruction, 0)
+                               : instruction;
+    LLVMTypeRef type = LLVMIsACastInst(instruction) && is_core_type(w->unit, LLVMTypeOf(subject))
+                           ? LLVMTypeOf(instruction)
+                           : LLVMTypeOf(subject);
+
+    refuse(w, "the instruction %.*s on %s", (int)strcspn(text, " "), text,
+           type_text(w->unit, type));
 }
 
 static void put_instruction(Writer *w, LLVMValueRef instruction, LLVMOpcode opcode) {
@@ -284,7 +265,7 @@ static void put_instruction(Writer *w, LLVMValueRef instruction, LLVMOpcode opco
     case LLVMFNeg:
         return write_negation(w, instruction);
     case LLVMFreeze:
-        return write_freeze(w, instruction);
+        return write_plain(w, instruction, "freeze");
     case LLVMICmp:
     case LLVMFCmp:
         return write_comparison(w, instruction, opcode);
@@ -296,8 +277,6 @@ static void put_instruction(Writer *w, LLVMValueRef instruction, LLVMOpcode opco
         return write_plain(w, instruction, "extractelement");
     case LLVMInsertElement:
         return write_plain(w, instruction, "insertelement");
-    case LLVMShuffleVector:
-        return write_shuffle(w, instruction);
     case LLVMExtractValue:
         return write_plain(w, instruction, "extractvalue");
     case LLVMInsertValue:
@@ -314,9 +293,7 @@ static void put_instruction(Writer *w, LLVMValueRef instruction, LLVMOpcode opco
     case LLVMAtomicRMW:
         return write_modification(w, instruction);
     default:
-        if (!operator_name(opcode))
-            refuse_instruction(w, instruction);
-        else if (LLVMIsACastInst(instruction))
+        if (LLVMIsACastInst(instruction))
             write_cast(w, instruction, opcode);
         else
             write_binary(w, instruction, opcode);
@@ -329,31 +306,22 @@ static void write_instruction(Writer *w, LLVMValueRef instruction) {
     w->place = instruction;
     if (w->has_lines && w->source->full_debug)
         write_debug_records(w, instruction);
+    if (!core_has(w->unit, instruction))
+        return refuse_instruction(w, instruction);
     if (opcode == LLVMCall)
         return write_call(w, instruction);
     put_instruction(w, instruction, opcode);
     end_instruction(w, instruction);
 }
 
-/* A scope that is declared in a loop holds for one iteration, which LLVM 7 cannot know. */
-static bool declares_inner_scope(LLVMValueRef instruction, LLVMBasicBlockRef entry) {
-    return LLVMGetInstructionParent(instruction) != entry && LLVMIsAIntrinsicInst(instruction) &&
-           streq(value_name(LLVMGetCalledValue(instruction)),
-                 "llvm.experimental.noalias.scope.decl");
-}
-
 static void number_locals(Writer *w, LLVMValueRef function) {
-    LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(function);
     size_t count = LLVMCountParams(function);
 
-    w->has_alias_scopes = true;
     w->temporary_count = 0;
     block_foreach (block, function)
         map_slot(&w->arena, &w->locals, block)->number = count++;
-    instruction_foreach (instruction, function) {
+    instruction_foreach (instruction, function)
         map_slot(&w->arena, &w->locals, instruction)->number = count++;
-        w->has_alias_scopes &= !declares_inner_scope(instruction, entry);
-    }
 }
 
 static void cast_parameters(Writer *w, LLVMValueRef function) {
@@ -366,37 +334,12 @@ static void cast_parameters(Writer *w, LLVMValueRef function) {
     }
 }
 
-/* Every cycle has an edge that does not lead forward. */
-static bool may_loop(const Writer *w, LLVMValueRef function) {
-    block_foreach (block, function) {
-        LLVMValueRef terminator = LLVMGetBasicBlockTerminator(block);
-
-        for (unsigned i = 0; i < LLVMGetNumSuccessors(terminator); i++)
-            if (map_get(&w->locals, LLVMGetSuccessor(terminator, i)).number <=
-                map_get(&w->locals, block).number)
-                return true;
-    }
-    return false;
-}
-
-/* LLVM 7 deletes a call that writes nothing, even if it never returns, as Rust's `loop {}` does. */
-static void keep_endless_loops(Writer *w, LLVMValueRef function) {
-    if (!w->typed || is_kernel(function) ||
-        attribute_at(function, LLVMAttributeFunctionIndex, "mustprogress") ||
-        attribute_at(function, LLVMAttributeFunctionIndex, "willreturn") || !may_loop(w, function))
-        return;
-    declare(w, "void @llvm.sideeffect()");
-    put(w, "  call void @llvm.sideeffect()\n");
-}
-
 void write_body(Writer *w, LLVMValueRef function) {
     number_locals(w, function);
     block_foreach (block, function) {
         put(w, "b$N:\n", block);
-        if (block == LLVMGetEntryBasicBlock(function)) {
+        if (block == LLVMGetEntryBasicBlock(function))
             cast_parameters(w, function);
-            keep_endless_loops(w, function);
-        }
         chain_foreach (LLVMValueRef, instruction, LLVMGetFirstInstruction(block),
                        LLVMGetNextInstruction)
             write_instruction(w, instruction);

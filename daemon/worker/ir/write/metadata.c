@@ -84,12 +84,14 @@ static void put_tuple(Writer *w, LLVMValueRef tuple) {
 }
 
 static bool keeps_attachment(const Writer *w, LLVMValueRef instruction, const char *kind) {
-    if (streq(kind, "alias.scope") || streq(kind, "noalias"))
-        return w->has_alias_scopes;
     if (streq(kind, "prof"))
         return LLVMIsATerminatorInst(instruction) || LLVMIsASelectInst(instruction);
+    /* Without !noundef, breaking one of these gives poison, where LLVM 7 takes it for impossible.
+     */
     if (streq(kind, "range") || streq(kind, "nonnull") || streq(kind, "align"))
         return LLVMIsALoadInst(instruction) &&
+               LLVMGetMetadata(instruction, LLVMGetMDKindIDInContext(w->unit->context, "noundef",
+                                                                     strlen("noundef"))) &&
                !type_is(LLVMTypeOf(instruction), LLVMVectorTypeKind);
     return true;
 }

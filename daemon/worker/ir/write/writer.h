@@ -55,7 +55,7 @@ typedef struct Writer {
 
     Map locals; /* argument, block or instruction -> its number */
     unsigned temporary_count;
-    bool has_lines, has_alias_scopes; /* the current function */
+    bool has_lines; /* the current function */
 
     LLVMMetadataRef compile_unit; /* stands for them all */
     ARRAY(LLVMMetadataRef) debug_variables;

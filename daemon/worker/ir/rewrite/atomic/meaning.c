@@ -1,6 +1,5 @@
 /*
- * Front ends write the same atomic instruction and mean different things by it, and linking forgets
- * which one wrote it. So each module's own meaning is first spelled out in LLVM's terms. CUDA's
+ * What a front end means by its atomics. CUDA's
  * atomicAdd() and its kin are relaxed, for the whole device:
  *
  * - clang's CUDA mode writes them as seq_cst;
@@ -11,79 +10,68 @@
 #include "daemon/worker/formats/bitstream.h"
 #include "daemon/worker/ir/lexer.h"
 #include "daemon/worker/ir/rewrite/atomic/atomic.h"
-#include "daemon/worker/ir/rewrite/rewrite.h"
-
-/* Modules that libdevice was linked into carry its stamp too. */
-#define LIBDEVICE_IDENT "clang version 3.8.0 "
+#include "daemon/worker/ir/rewrite/front_end.h"
 
 typedef struct Meaning {
     bool seq_cst_is_relaxed, monotonic_is_device;
     uint32_t upgraded; /* a bit for each operation that was an intrinsic in the input */
 } Meaning;
 
-static bool names_clang(Unit *unit, LLVMModuleRef module) {
-    Values nodes = named_nodes(unit->arena, module, "llvm.ident");
+typedef struct Upgrade {
+    const char *intrinsic, *keyword;
+    LLVMAtomicRMWBinOp operation;
+    unsigned since; /* the version of LLVM that brought the instruction */
+} Upgrade;
 
-    array_foreach (node, &nodes) {
-        Bytes ident = metadata_string(LLVMGetOperand(*node, 0));
+/*
+ * Once read, the two look alike. So an input that may also have the instruction is taken at its
+ * word, which at worst fences more than it needs. Bitcode keeps names as plain bytes.
+ */
+static bool is_only_intrinsic(Arena *arena, Bytes input, const Upgrade *upgrade) {
+    bool named = false;
 
-        if (bytes_contain(ident, "clang version") && !bytes_start_with(ident, LIBDEVICE_IDENT))
-            return true;
+    if (!bytes_contain(input, upgrade->intrinsic))
+        return false;
+    if (is_bitcode(input)) {
+        unsigned version = bitcode_llvm_version(arena, input);
+
+        return version && version < upgrade->since;
     }
-    return false;
-}
-
-static bool has_flag(LLVMModuleRef module, const char *name) {
-    return LLVMGetModuleFlag(module, name, strlen(name));
-}
-
-/* Of clang's modes only CUDA sets this flag, but Triton and XLA set it too. */
-static bool is_from_clang_cuda(Unit *unit, LLVMModuleRef module) {
-    return has_flag(module, "nvvm-reflect-ftz") &&
-           (has_flag(module, "SDK Version") || names_clang(unit, module));
-}
-
-/* Bitcode keeps names as plain bytes. Text that also has the instruction is taken at its word. */
-static bool is_only_intrinsic(Bytes input, const char *intrinsic, const char *operation) {
-    bool mentioned = bytes_contain(input, intrinsic), named = false;
-
-    if (!mentioned || is_bitcode(input))
-        return mentioned;
     for (Lexer lexer = {.rest = input}; lexer_next(&lexer);) {
-        named |= lexer.token.kind == TOKEN_GLOBAL && bytes_start_with(lexer.token.name, intrinsic);
-        if (token_is(&lexer.token, "atomicrmw") && lexer_next(&lexer) &&
-            token_is(&lexer.token, operation))
+        named |= lexer.token.kind == TOKEN_GLOBAL &&
+                 bytes_start_with(lexer.token.name, upgrade->intrinsic);
+        if (!token_is(&lexer.token, "atomicrmw"))
+            continue;
+        while (lexer_next(&lexer) && token_is(&lexer.token, "volatile"))
+            continue;
+        if (token_is(&lexer.token, upgrade->keyword))
             return false;
     }
     return named;
 }
 
-static uint32_t upgraded_operations(Bytes input) {
-    static const struct {
-        const char *intrinsic, *keyword;
-        LLVMAtomicRMWBinOp operation;
-    } upgrades[] = {
-        {"llvm.nvvm.atomic.load.add.f", "fadd", LLVMAtomicRMWBinOpFAdd},
-        {"llvm.nvvm.atomic.load.inc.", "uinc_wrap", LLVMAtomicRMWBinOpUIncWrap},
-        {"llvm.nvvm.atomic.load.dec.", "udec_wrap", LLVMAtomicRMWBinOpUDecWrap},
+static uint32_t upgraded_operations(Arena *arena, Bytes input) {
+    static const Upgrade upgrades[] = {
+        {"llvm.nvvm.atomic.load.add.f", "fadd", LLVMAtomicRMWBinOpFAdd, 9},
+        {"llvm.nvvm.atomic.load.inc.", "uinc_wrap", LLVMAtomicRMWBinOpUIncWrap, 16},
+        {"llvm.nvvm.atomic.load.dec.", "udec_wrap", LLVMAtomicRMWBinOpUDecWrap, 16},
     };
     uint32_t operations = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(upgrades); i++)
-        if (is_only_intrinsic(input, upgrades[i].intrinsic, upgrades[i].keyword))
+        if (is_only_intrinsic(arena, input, &upgrades[i]))
             operations |= 1U << upgrades[i].operation;
     return operations;
 }
 
-static Meaning meaning_of(Unit *unit, const Input *input, LLVMModuleRef module) {
+static Meaning meaning_of(Unit *unit, const Input *input, FrontEnd front_end) {
     Atomics choice = unit->job->spec.atomics;
-    bool cuda = is_from_clang_cuda(unit, module);
+    bool cuda = front_end == FRONT_END_CLANG_CUDA;
 
     return (Meaning){
         .seq_cst_is_relaxed = choice == ATOMICS_RELAXED || (choice == ATOMICS_AUTO && cuda),
-        .monotonic_is_device = choice != ATOMICS_STRICT && !cuda &&
-                               LLVMGetNamedMetadataNumOperands(module, "nvvmir.version") > 0,
-        .upgraded = upgraded_operations(input->data),
+        .monotonic_is_device = choice != ATOMICS_STRICT && front_end == FRONT_END_NVVM,
+        .upgraded = upgraded_operations(unit->arena, input->data),
     };
 }
 
@@ -111,8 +99,8 @@ static void spell_out(Unit *unit, const Meaning *meaning, Value instruction) {
     LLVMSetAtomicSyncScopeID(instruction, scope_id(unit, SCOPE_DEVICE));
 }
 
-void rewrite_before_linking(Unit *unit, const Input *input, LLVMModuleRef module) {
-    Meaning meaning = meaning_of(unit, input, module);
+void spell_out_atomics(Unit *unit, const Input *input, LLVMModuleRef module, FrontEnd front_end) {
+    Meaning meaning = meaning_of(unit, input, front_end);
     unsigned no_scope = scope_id(unit, SCOPE_SYSTEM);
 
     function_foreach (function, module)

@@ -1,6 +1,7 @@
 /*
  * A GPU has no rounding mode to set and no exception flags to read, so a constrained intrinsic is
- * its ordinary operation. Its rounding argument only states what the mode is; it sets nothing.
+ * its ordinary operation, never fused. But each instruction can name its rounding, so one that
+ * states a direction gets it.
  */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
@@ -26,12 +27,34 @@ static Value compare(Unit *unit, Value call, Value x, Value y) {
                      y);
 }
 
+Rounding rounding_of(Unit *unit, Value call) {
+    static const char *const modes[] = {"round.tonearest", "round.towardzero",    "round.downward",
+                                        "round.upward",    "round.tonearestaway", NULL};
+
+    for (unsigned i = 1; i < LLVMGetNumArgOperands(call); i++) {
+        Value operand = LLVMGetOperand(call, i);
+        int mode = type_is(LLVMTypeOf(operand), LLVMMetadataTypeKind)
+                       ? name_index(modes, metadata_text(unit, operand))
+                       : -1;
+
+        if (mode >= 0)
+            return mode;
+    }
+    return ROUND_NEAREST;
+}
+
+/* The functions of the maths library promise no direction, and a remainder is exact. */
+static bool depends_on_rounding(const char *name) {
+    return matches(
+        "@(fadd|fsub|fmul|fdiv|fma|fmuladd|sqrt|fptrunc|[su]itofp|?(l|ll)rint|nearbyint).*", name);
+}
+
 Value expand_constrained(Unit *unit, Value call) {
     const char *name = startswith(value_name(LLVMGetCalledValue(call)), PREFIX);
     Value operands[MAX_RULE_OPERANDS] = {0};
     unsigned count = 0;
 
-    if (!name)
+    if (!name || (rounding_of(unit, call) != ROUND_NEAREST && depends_on_rounding(name)))
         return NULL;
     for (; count < MAX_RULE_OPERANDS; count++) {
         operands[count] = LLVMGetOperand(call, count);
@@ -52,4 +75,13 @@ Value expand_constrained(Unit *unit, Value call) {
     /* The ordinary intrinsics have the same names and types, but for powi's exponent. */
     name = arena_printf(unit->arena, "llvm.%s%s", name, startswith(name, "powi.") ? ".i32" : "");
     return emit_call(unit, name, LLVMTypeOf(call), operands, count);
+}
+
+int check_constrained(Unit *unit) {
+    function_foreach (function, unit->module)
+        if (startswith(value_name(function), PREFIX) && LLVMGetFirstUse(function))
+            return unit_fail(unit, LLVMGetUser(LLVMGetFirstUse(function)),
+                             "a GPU cannot compute %s with this rounding mode",
+                             value_name(function));
+    return 0;
 }

@@ -14,8 +14,6 @@
 #define DOUBLE_FRACTION_BITS (DBL_MANT_DIG - 1)
 #define DOUBLE_BIAS (DBL_MAX_EXP - 1)
 #define BFLOAT_NAN 0x7FFF
-/* The first architecture that rounds to bfloat in every mode. */
-#define ARCH_HOPPER 90
 
 static Type float_type(const Unit *unit) {
     return LLVMFloatTypeInContext(unit->context);
@@ -104,6 +102,9 @@ static Value from_integer(Unit *unit, const Operation *op) {
     bool is_signed = op->rule->opcode == LLVMSIToFP;
     Value real;
 
+    if (bits == 1) /* an optimiser would make one conversion of the two, which is then wrong */
+        return emit_select(unit, op->x, LLVMConstReal(op->type, is_signed ? -1 : 1),
+                           LLVMConstNull(op->type));
     if (bits <= DBL_MANT_DIG) {
         real = emit_cast(unit, op->rule->opcode, op->x,
                          bits <= FLT_MANT_DIG ? float_type(unit) : double_type(unit));
@@ -155,31 +156,6 @@ static Value saturate(Unit *unit, const Operation *op) {
     return emit_select(unit, emit_is_nan(unit, op->x), number(op->type, 0), result);
 }
 
-/* PTX's spelling of a call's rounding mode, or NULL. */
-static const char *rounding_suffix(Unit *unit, Value call) {
-    static const char *const modes[] = {"round.tonearest", "round.towardzero", "round.downward",
-                                        "round.upward", NULL};
-    static const char *const suffixes[] = {"rn", "rz", "rm", "rp"};
-    int mode = name_index(modes, metadata_text(unit, LLVMGetOperand(call, 1)));
-
-    return mode < 0 ? NULL : suffixes[mode];
-}
-
-static bool has_rounding_instruction(Unit *unit, Value call) {
-    return rounding_suffix(unit, call) &&
-           (!gives_bfloat(unit, call) || unit->arch.number >= ARCH_HOPPER);
-}
-
-static Value narrow_with_rounding(Unit *unit, const Operation *op) {
-    unsigned bits = type_bits(unit, op->type);
-    const char *text = arena_printf(
-        unit->arena, "cvt.%s.%sf%u.f%u $0, $1;", rounding_suffix(unit, op->instruction),
-        type_is(op->type, LLVMBFloatTypeKind) ? "b" : "", bits, type_bits(unit, LLVMTypeOf(op->x)));
-
-    return emit_from_bits(
-        unit, emit_ptx(unit, PTX_PURE, text, integer_type(unit, bits), VALUES(op->x)), op->type);
-}
-
 static Value to_half_bits(Unit *unit, const Operation *op) {
     return emit_bits_of(unit,
                         emit_cast(unit, LLVMFPTrunc, op->x, LLVMHalfTypeInContext(unit->context)));
@@ -197,23 +173,25 @@ static bool has_wide_integer(Unit *unit, Value conversion) {
     return width_of(conversion) > 64 || integer_bits(source_type(conversion)) > 64;
 }
 
-#define CONVERSION(code, expansion, more_flags, condition)                                         \
-    {NULL, expansion, RULE_LANES | (more_flags), .opcode = (code), .applies = (condition)}
+static bool lacks_rounding_to_bfloat(Unit *unit, Value conversion) {
+    return type_is(LLVMTypeOf(conversion), LLVMBFloatTypeKind) && is_outside_core(unit, conversion);
+}
+
+#define CONVERSION(code, expansion, condition)                                                     \
+    {NULL, expansion, RULE_LANES | RULE_ALWAYS, .opcode = (code), .applies = (condition)}
 
 const Rule conversion_rules[] = {
     {"fptosi.sat", saturate, RULE_LANES | RULE_PROMOTE | RULE_ALWAYS, LLVMFPToSI},
     {"fptoui.sat", saturate, RULE_LANES | RULE_PROMOTE | RULE_ALWAYS, LLVMFPToUI},
-    {"fptrunc.round", narrow_with_rounding, RULE_LANES | RULE_ALWAYS,
-     .applies = has_rounding_instruction},
     {"convert.to.fp16", to_half_bits},
     {"convert.from.fp16", from_half_bits},
-    CONVERSION(LLVMFPToSI, to_wide_integer, RULE_ALWAYS, has_wide_integer),
-    CONVERSION(LLVMFPToUI, to_wide_integer, RULE_ALWAYS, has_wide_integer),
-    CONVERSION(LLVMSIToFP, from_integer, RULE_ALWAYS, has_wide_integer),
-    CONVERSION(LLVMUIToFP, from_integer, RULE_ALWAYS, has_wide_integer),
-    CONVERSION(LLVMSIToFP, from_integer, RULE_ALWAYS, gives_bfloat),
-    CONVERSION(LLVMUIToFP, from_integer, RULE_ALWAYS, gives_bfloat),
-    CONVERSION(LLVMFPTrunc, to_bfloat, RULE_OLD, gives_bfloat),
-    CONVERSION(LLVMFPExt, from_bfloat, RULE_OLD, takes_bfloat),
+    CONVERSION(LLVMFPToSI, to_wide_integer, has_wide_integer),
+    CONVERSION(LLVMFPToUI, to_wide_integer, has_wide_integer),
+    CONVERSION(LLVMSIToFP, from_integer, has_wide_integer),
+    CONVERSION(LLVMUIToFP, from_integer, has_wide_integer),
+    CONVERSION(LLVMSIToFP, from_integer, gives_bfloat),
+    CONVERSION(LLVMUIToFP, from_integer, gives_bfloat),
+    {NULL, to_bfloat, RULE_CORE, .opcode = LLVMFPTrunc, .applies = lacks_rounding_to_bfloat},
+    {NULL, from_bfloat, RULE_CORE, .opcode = LLVMFPExt, .applies = lacks_bfloat},
     {0},
 };

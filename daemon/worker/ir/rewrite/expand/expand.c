@@ -1,44 +1,78 @@
 /* Applies the rules of expand.h to a module, until none is left that has anything to do. */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
+#include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/map.h"
+#include "daemon/worker/ir/rewrite/expand/parts.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
 #define INTRINSIC_PREFIX "llvm."
 
-static const Rule *const tables[] = {integer_rules,    bit_rules,    float_rules,  maths_rules,
-                                     conversion_rules, vector_rules, packed_rules, misc_rules};
+/* The first rule that has something to do is taken. */
+static const Rule *const tables[] = {
+    integer_rules,    bit_rules,    exactness_rules, float_rules,  directed_rules, maths_rules,
+    conversion_rules, vector_rules, misc_rules,      access_rules, lane_rules,     width_rules,
+};
 
 typedef ARRAY(const Rule *) Rules;
 
 typedef struct Expander {
     Unit *unit;
-    Map rules_by_intrinsic; /* the declaration of each that was met, to its Rules */
-    Rules instruction_rules;
+    bool to_core;
+    Map rules; /* each intrinsic's declaration and each opcode that was met, to its Rules */
 } Expander;
 
-Value expand_to_itself(Unit *unit, const Operation *operation) {
-    if (!operation->derived)
-        return NULL;
+static Value emit_operation(Unit *unit, const Operation *op) {
+    Value model = op->instruction, operands[] = {op->x, op->y, op->z};
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(model);
 
-    Value operands[] = {operation->x, operation->y, operation->z}, result;
-    LLVMOpcode opcode = operation->rule->opcode;
+    switch (opcode) {
+    case LLVMCall:
+        return emit_intrinsic(unit, op->rule->intrinsic, operands, LLVMGetNumArgOperands(model));
+    case LLVMICmp:
+        return emit_icmp(unit, op->x, LLVMGetICmpPredicate(model), op->y);
+    case LLVMFCmp:
+        return emit_fcmp(unit, op->x, LLVMGetFCmpPredicate(model), op->y);
+    case LLVMSelect:
+        return emit_select(unit, op->x, op->y, op->z);
+    case LLVMFNeg:
+        return LLVMBuildFNeg(unit->builder, op->x, "");
+    case LLVMFreeze:
+        return LLVMBuildFreeze(unit->builder, op->x, "");
+    default:
+        return op->y ? LLVMBuildBinOp(unit->builder, opcode, op->x, op->y, "")
+                     : emit_cast(unit, opcode, op->x, op->type);
+    }
+}
 
-    if (operation->rule->intrinsic)
-        result = emit_intrinsic(unit, operation->rule->intrinsic, operands,
-                                LLVMGetNumArgOperands(operation->instruction));
-    else if (opcode == LLVMFCmp)
-        result = emit_fcmp(unit, operation->x, LLVMGetFCmpPredicate(operation->instruction),
-                           operation->y);
-    else if (operation->y)
-        result = LLVMBuildBinOp(unit->builder, opcode, operation->x, operation->y, "");
-    else
-        result = emit_cast(unit, opcode, operation->x, operation->type);
+Value emit_again(Unit *unit, const Operation *operation) {
+    Value model = operation->instruction, result = emit_operation(unit, operation);
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(model);
 
-    if (LLVMIsAInstruction(result) && LLVMCanValueUseFastMathFlags(result) &&
-        LLVMCanValueUseFastMathFlags(operation->instruction))
-        LLVMSetFastMathFlags(result, LLVMGetFastMathFlags(operation->instruction));
+    if (!LLVMIsAInstruction(result) || result == operation->x)
+        return result;
+    if (LLVMCanValueUseFastMathFlags(result) && LLVMCanValueUseFastMathFlags(model))
+        LLVMSetFastMathFlags(result, LLVMGetFastMathFlags(model));
+    if (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMMul || opcode == LLVMShl) {
+        LLVMSetNSW(result, LLVMGetNSW(model));
+        LLVMSetNUW(result, LLVMGetNUW(model));
+    }
     return result;
+}
+
+Value expand_to_itself(Unit *unit, const Operation *operation) {
+    return operation->derived ? emit_again(unit, operation) : NULL;
+}
+
+bool is_outside_core(Unit *unit, Value instruction) {
+    return !core_has(unit, instruction);
+}
+
+bool involves_parts(Unit *unit, Value value) {
+    for (int i = 0; i < LLVMGetNumOperands(value); i++)
+        if (has_parts(unit, LLVMTypeOf(LLVMGetOperand(value, i))))
+            return true;
+    return has_parts(unit, LLVMTypeOf(value));
 }
 
 /* An intrinsic with two results returns them as a structure; these three see through that. */
@@ -116,10 +150,18 @@ static Value expand_lanes(Unit *unit, const Operation *operation) {
     return join_results(unit, operation->type, results);
 }
 
-static bool is_wanted(const Unit *unit, const Rule *rule) {
-    if (unit->backend == BACKEND_LLVM)
-        return rule->flags & RULE_ALWAYS;
-    return !(rule->flags & RULE_OLD) || unit->arch.number < MODERN_READER_ARCH;
+/*
+ * LLVM's back end keeps the intrinsics that it knows, for its optimiser's sake. After that, it
+ * keeps them only on the core's types.
+ */
+static bool is_wanted(const Expander *expander, const Rule *rule, Value instruction) {
+    if (rule->flags & RULE_CORE)
+        return expander->to_core;
+    if (expander->unit->backend == BACKEND_NVVM)
+        return true;
+    if (expander->to_core && rule->intrinsic)
+        return involves_parts(expander->unit, instruction);
+    return rule->flags & RULE_ALWAYS;
 }
 
 /* No GPU has these, and no rule knows them. */
@@ -133,15 +175,13 @@ static Value apply(Unit *unit, const Rule *rule, Value instruction) {
     Operation operation = {instruction, rule, LLVMTypeOf(instruction), .derived = false};
     unsigned count = LLVMGetNumOperands(instruction) - (rule->intrinsic ? 1 : 0);
 
-    if (is_foreign(operation.type))
+    if ((rule->applies && !rule->applies(unit, instruction)) || is_foreign(operation.type))
         return NULL;
     for (unsigned i = 0; i < MIN(count, MAX_RULE_OPERANDS); i++) {
         operation.operands[i] = LLVMGetOperand(instruction, i);
         if (is_foreign(LLVMTypeOf(operation.operands[i])))
             return NULL;
     }
-    if (rule->applies && !rule->applies(unit, instruction))
-        return NULL;
 
     LLVMPositionBuilderBefore(unit->builder, instruction);
     if (rule->flags & RULE_LANES && type_is(LLVMTypeOf(operation.x), LLVMVectorTypeKind))
@@ -149,10 +189,19 @@ static Value apply(Unit *unit, const Rule *rule, Value instruction) {
     return expand_scalar(unit, &operation);
 }
 
-static bool is_rule_for(Unit *unit, const Rule *rule, Value intrinsic) {
-    if (!intrinsic || !rule->intrinsic)
-        return !intrinsic && !rule->intrinsic;
-    if (!startswith(value_name(intrinsic) + strlen(INTRINSIC_PREFIX), rule->intrinsic))
+static bool works_by_lanes(Value instruction) {
+    return LLVMIsABinaryOperator(instruction) || LLVMIsAUnaryOperator(instruction) ||
+           LLVMIsACmpInst(instruction) || LLVMIsACastInst(instruction) ||
+           LLVMIsASelectInst(instruction) || LLVMIsAFreezeInst(instruction);
+}
+
+static bool is_rule_for(Unit *unit, const Rule *rule, Value instruction, Value intrinsic) {
+    if (!intrinsic && !rule->intrinsic)
+        return rule->opcode == ANY_ARITHMETIC
+                   ? works_by_lanes(instruction)
+                   : rule->opcode == LLVMGetInstructionOpcode(instruction);
+    if (!intrinsic || !rule->intrinsic ||
+        !startswith(value_name(intrinsic) + strlen(INTRINSIC_PREFIX), rule->intrinsic))
         return false;
 
     const char *name = arena_printf(unit->arena, INTRINSIC_PREFIX "%s", rule->intrinsic);
@@ -160,64 +209,40 @@ static bool is_rule_for(Unit *unit, const Rule *rule, Value intrinsic) {
     return LLVMLookupIntrinsicID(name, strlen(name)) == LLVMGetIntrinsicID(intrinsic);
 }
 
-/* Without an intrinsic, the rules for instructions. */
-static void collect_rules(Unit *unit, Value intrinsic, Rules *rules) {
+static const Rules *rules_for(Expander *expander, Value instruction, Value intrinsic) {
+    static const char opcodes[UINT8_MAX]; /* an address for each */
+    Unit *unit = expander->unit;
+    const void *key =
+        intrinsic ? (void *)intrinsic : &opcodes[LLVMGetInstructionOpcode(instruction)];
+    MapValue *slot = map_slot(unit->arena, &expander->rules, key);
+
+    if (slot->pointer)
+        return slot->pointer;
+
+    Rules *rules = slot->pointer = arena_new(unit->arena, Rules, 1);
+
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         for (const Rule *rule = tables[i]; rule->expand; rule++)
-            if (is_wanted(unit, rule) && is_rule_for(unit, rule, intrinsic))
+            if (is_rule_for(unit, rule, instruction, intrinsic))
                 *array_push(unit->arena, rules) = rule;
-}
-
-static Value expand_call(Expander *expander, Value call) {
-    Unit *unit = expander->unit;
-    Value callee = LLVMGetCalledValue(call), result = NULL;
-
-    if (!LLVMIsAFunction(callee) || !LLVMGetIntrinsicID(callee))
-        return NULL;
-
-    MapValue *slot = map_slot(unit->arena, &expander->rules_by_intrinsic, callee);
-
-    if (!slot->pointer) {
-        slot->pointer = arena_new(unit->arena, Rules, 1);
-        collect_rules(unit, callee, slot->pointer);
-    }
-
-    const Rules *rules = slot->pointer;
-
-    for (size_t i = 0; i < rules->count && !result; i++)
-        result = apply(unit, rules->items[i], call);
-    return result ?: expand_constrained(unit, call);
-}
-
-static bool is_usual(Type type) {
-    switch (LLVMGetTypeKind(type)) {
-    case LLVMIntegerTypeKind:
-        return integer_bits(type) <= 64;
-    case LLVMBFloatTypeKind:
-    case LLVMVectorTypeKind:
-    case LLVMStructTypeKind:
-    case LLVMArrayTypeKind:
-        return false;
-    default:
-        return true;
-    }
+    return rules;
 }
 
 static Value expand_instruction(Expander *expander, Value instruction) {
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    Value result = NULL;
+    Value callee = LLVMIsACallInst(instruction) ? LLVMGetCalledValue(instruction) : NULL;
+    Value intrinsic =
+        callee && LLVMIsAFunction(callee) && LLVMGetIntrinsicID(callee) ? callee : NULL;
+    const Rules *rules = rules_for(expander, instruction, intrinsic);
 
-    if (opcode == LLVMCall)
-        return expand_call(expander, instruction);
-    if (opcode != LLVMFRem && opcode != LLVMVAArg && is_usual(LLVMTypeOf(instruction)) &&
-        (LLVMGetNumOperands(instruction) == 0 ||
-         is_usual(LLVMTypeOf(LLVMGetOperand(instruction, 0)))))
-        return NULL;
+    array_foreach (rule, rules) {
+        Value result = is_wanted(expander, *rule, instruction)
+                           ? apply(expander->unit, *rule, instruction)
+                           : NULL;
 
-    array_foreach (rule, &expander->instruction_rules)
-        if ((*rule)->opcode == opcode && !result)
-            result = apply(expander->unit, *rule, instruction);
-    return result;
+        if (result)
+            return result;
+    }
+    return intrinsic ? expand_constrained(expander->unit, instruction) : NULL;
 }
 
 static bool expand_block(Expander *expander, LLVMBasicBlockRef block) {
@@ -231,20 +256,34 @@ static bool expand_block(Expander *expander, LLVMBasicBlockRef block) {
             replace_instruction(instruction, result);
         else
             done = instruction;
-        changed |= result != NULL;
+        changed |= result || (expander->to_core && is_outside_core(expander->unit, instruction));
+    }
+    return changed;
+}
+
+static bool expand_module(Expander *expander) {
+    bool changed = false;
+
+    /* Unlike function_foreach, this reaches the helpers that are added on the way. */
+    for (Value function = LLVMGetFirstFunction(expander->unit->module); function;
+         function = LLVMGetNextFunction(function)) {
+        if (expander->to_core)
+            unfold_constants(expander->unit, function);
+        block_foreach (block, function)
+            changed |= expand_block(expander, block);
     }
     return changed;
 }
 
 int rewrite_operations(Unit *unit) {
-    Expander expander = {.unit = unit};
-    bool changed = false;
+    bool changed = expand_module(&(Expander){.unit = unit});
 
-    collect_rules(unit, NULL, &expander.instruction_rules);
-    /* Unlike function_foreach, this reaches the helpers that are added on the way. */
-    for (Value function = LLVMGetFirstFunction(unit->module); function;
-         function = LLVMGetNextFunction(function))
-        block_foreach (block, function)
-            changed |= expand_block(&expander, block);
+    return check_constrained(unit) < 0 ? -EINVAL : changed;
+}
+
+int rewrite_to_core(Unit *unit) {
+    bool changed = expand_module(&(Expander){.unit = unit, .to_core = true});
+
+    resolve_parts(unit);
     return changed;
 }

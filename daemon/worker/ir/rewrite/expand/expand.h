@@ -28,7 +28,7 @@ enum {
     RULE_LANES = 1 << 0,   /* gets a vector one lane at a time */
     RULE_PROMOTE = 1 << 1, /* gets half and bfloat as float */
     RULE_ALWAYS = 1 << 2,  /* LLVM's back end needs it too */
-    RULE_OLD = 1 << 3,     /* only libNVVM's LLVM 7 reader needs it */
+    RULE_CORE = 1 << 3,    /* belongs to rewrite_to_core(), and so to both back ends */
 };
 
 /*
@@ -44,19 +44,49 @@ typedef struct Rule {
     int variant;       /* for an expansion that serves several rules */
     const char *other; /* likewise: the name of what it is expanded to */
 
-    /* A rule for an instruction has no intrinsic. It sees only those with unusual types. */
+    /* A rule for an instruction has no intrinsic. */
     LLVMOpcode opcode;
     bool (*applies)(Unit *unit, Value instruction); /* NULL: always */
 } Rule;
 
-extern const Rule integer_rules[], bit_rules[], float_rules[], maths_rules[], conversion_rules[],
-    vector_rules[], packed_rules[], misc_rules[];
+/* In place of an opcode: whatever computes a vector's lanes one by one. */
+#define ANY_ARITHMETIC ((LLVMOpcode)0)
+/* A rule for the instructions of an opcode that are not in the core. */
+#define LOWER(code, expansion)                                                                     \
+    {NULL, expansion, RULE_CORE, .opcode = (code), .applies = is_outside_core}
 
+extern const Rule integer_rules[], bit_rules[], exactness_rules[], float_rules[], directed_rules[],
+    maths_rules[], conversion_rules[], vector_rules[], misc_rules[], access_rules[], lane_rules[],
+    width_rules[];
+
+/* The operation of the instruction, with its flags, on other operands and types. */
+Expansion emit_again;
 /* For what a back end does itself, but only on scalars or only on float and double. */
 Expansion expand_to_itself;
-bool takes_bfloat(Unit *unit, Value instruction);
+bool is_outside_core(Unit *unit, Value instruction);
+/* Whether the result or an operand of an instruction or a constant is of a type that has parts. */
+bool involves_parts(Unit *unit, Value value);
+void unfold_constants(Unit *unit, Value function);
+
+/* Whether the core lacks this operation on a bfloat. */
+bool lacks_bfloat(Unit *unit, Value instruction);
 /* For a constrained floating-point intrinsic: the ordinary operation, or NULL. */
 Value expand_constrained(Unit *unit, Value call);
+/* Fails if one is left. */
+int check_constrained(Unit *unit);
+
+typedef enum Rounding { ROUND_NEAREST, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
+
+/* What a call states in an operand. The dynamic mode is always to nearest. */
+Rounding rounding_of(Unit *unit, Value call);
+/* Of float, where the instruction stands. */
+bool flushes_denormals(Unit *unit, Value instruction);
+
+static inline const char *ptx_real_name(Type type) {
+    if (is_short_float(type))
+        return type_is(type, LLVMHalfTypeKind) ? "f16" : "bf16";
+    return type_is(type, LLVMFloatTypeKind) ? "f32" : "f64";
+}
 
 /* Of an operand that is a metadata string. */
 static inline const char *metadata_text(Unit *unit, Value operand) {

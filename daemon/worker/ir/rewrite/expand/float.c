@@ -6,7 +6,7 @@
 
 /* These three only move a sign, so they must not go through float, which would quiet a NaN. */
 static Value change_sign(Unit *unit, const Operation *op) {
-    if (!is_short_float(op->type))
+    if (!is_short_float(op->type) || (op->derived && !op->y))
         return expand_to_itself(unit, op);
 
     Value bits = emit_bits_of(unit, op->x), sign = number_like(bits, INT16_MIN);
@@ -113,8 +113,11 @@ static Value round_to_integer(Unit *unit, const Operation *op) {
 }
 
 /* Two halves in a register are one instruction. */
-static bool is_not_half_pair(Unit *unit, Value call) {
-    return LLVMTypeOf(call) != LLVMVectorType(LLVMHalfTypeInContext(unit->context), 2);
+static bool is_not_half_pairs(Unit *unit, Value call) {
+    Type type = LLVMTypeOf(call);
+
+    return !type_is(type, LLVMVectorTypeKind) || LLVMGetVectorSize(type) % 2 ||
+           lane_type(type) != LLVMHalfTypeInContext(unit->context);
 }
 
 /* A sum of doubles whose last bit is set if it is inexact, so that it can be rounded again. */
@@ -146,7 +149,8 @@ static Value multiply_add_in_double(Unit *unit, const Operation *op) {
 }
 
 static bool lacks_bfloat_fma(Unit *unit, Value call) {
-    return unit->arch.number < ARCH_AMPERE && takes_bfloat(unit, call);
+    return unit->arch.number < ARCH_AMPERE &&
+           type_is(lane_type(LLVMTypeOf(call)), LLVMBFloatTypeKind);
 }
 
 static Value multiply_add(Unit *unit, const Operation *op) {
@@ -163,23 +167,18 @@ static Value multiply_add(Unit *unit, const Operation *op) {
                           op->type);
 }
 
-/* An optimiser cannot reassociate across what it cannot see into. */
-static Value hide(Unit *unit, const Operation *op) {
-    Value bits = emit_bits_of(unit, op->x);
-    const char *text = arena_printf(unit->arena, "mov.b%u $0, $1;", type_bits(unit, op->type));
-
-    return emit_from_bits(unit, emit_ptx(unit, PTX_PURE, text, LLVMTypeOf(bits), VALUES(bits)),
-                          op->type);
+bool lacks_bfloat(Unit *unit, Value instruction) {
+    return LLVMTypeOf(LLVMGetOperand(instruction, 0)) == LLVMBFloatTypeInContext(unit->context) &&
+           is_outside_core(unit, instruction);
 }
 
-bool takes_bfloat(Unit *unit, Value instruction) {
-    return lane_type(LLVMTypeOf(LLVMGetOperand(instruction, 0))) ==
-           LLVMBFloatTypeInContext(unit->context);
+static bool lacks_magnitude(Unit *unit, Value call) {
+    return unit->backend == BACKEND_NVVM || involves_parts(unit, call);
 }
 
 #define AS_FLOAT (RULE_LANES | RULE_PROMOTE)
 #define ON_BFLOAT(code)                                                                            \
-    {NULL, expand_to_itself, AS_FLOAT | RULE_OLD, .opcode = (code), .applies = takes_bfloat}
+    {NULL, expand_to_itself, RULE_PROMOTE | RULE_CORE, .opcode = (code), .applies = lacks_bfloat}
 
 const Rule float_rules[] = {
     {"sqrt", expand_to_itself, AS_FLOAT},
@@ -202,14 +201,13 @@ const Rule float_rules[] = {
     {"modf", split_fraction, AS_FLOAT | RULE_ALWAYS},
     {"canonicalize", quiet_nan, RULE_LANES | RULE_ALWAYS},
     {"is.fpclass", is_in_class, RULE_LANES},
-    {"arithmetic.fence", hide, RULE_LANES},
-    {"fabs", change_sign, RULE_LANES},
+    {"fabs", change_sign, RULE_LANES | RULE_CORE, .applies = lacks_magnitude},
     {"copysign", change_sign, RULE_LANES},
     {"fma", multiply_add_in_double, RULE_LANES | RULE_ALWAYS, .applies = lacks_bfloat_fma},
     {"fmuladd", multiply_add_in_double, RULE_LANES, .applies = lacks_bfloat_fma},
-    {"fma", multiply_add, RULE_LANES, .applies = is_not_half_pair},
-    {"fmuladd", multiply_add, RULE_LANES, .applies = is_not_half_pair},
-    {NULL, change_sign, RULE_LANES | RULE_OLD, .opcode = LLVMFNeg, .applies = takes_bfloat},
+    {"fma", multiply_add, RULE_LANES, .applies = is_not_half_pairs},
+    {"fmuladd", multiply_add, RULE_LANES, .applies = is_not_half_pairs},
+    {NULL, change_sign, RULE_CORE, .opcode = LLVMFNeg, .applies = lacks_bfloat},
     ON_BFLOAT(LLVMFAdd),
     ON_BFLOAT(LLVMFSub),
     ON_BFLOAT(LLVMFMul),

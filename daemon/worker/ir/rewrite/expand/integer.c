@@ -1,6 +1,7 @@
 /* Integer intrinsics that are newer than LLVM 7, or that libNVVM crashes on, at any width. */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
+#include "daemon/worker/ir/rewrite/expand/parts.h"
 
 enum { UNSIGNED, SIGNED };
 /* Added to one of those, for fixed-point numbers. */
@@ -177,12 +178,17 @@ static Value mask_pointer(Unit *unit, const Operation *op) {
     return emit_offset(unit, op->x, emit_sub(unit, emit_and(unit, address, op->y), address));
 }
 
+static bool wants_remainder(const Operation *op) {
+    return op->rule->opcode == LLVMURem || op->rule->opcode == LLVMSRem;
+}
+
 /* Long division, a bit a round. The quotient is shifted in as the dividend is shifted out. */
-static Value division_body(Unit *unit, Value *parameters, const void *wants_remainder) {
-    Value divisor = parameters[1];
+static Value division_body(Unit *unit, Value *parameters, const void *operation) {
+    const Operation *op = operation;
+    Value divisor = emit_from_words(unit, parameters[1], op->type);
     unsigned bits = width_of(divisor);
     Loop loop = {0};
-    Value digits = loop_variable(unit, &loop, parameters[0]);
+    Value digits = loop_variable(unit, &loop, emit_from_words(unit, parameters[0], op->type));
     Value remainder = loop_variable(unit, &loop, number_like(divisor, 0));
     Value round = loop_variable(unit, &loop, number32(unit, 0));
 
@@ -198,46 +204,37 @@ static Value division_body(Unit *unit, Value *parameters, const void *wants_rema
     loop_update(&loop, remainder, next_remainder);
     loop_update(&loop, round, next_round);
     loop_until(unit, &loop, emit_icmp(unit, next_round, LLVMIntEQ, number32(unit, bits)));
-    return *(const bool *)wants_remainder ? next_remainder : next_digits;
-}
-
-/* Above 64 bits, libNVVM divides no vectors, and its old reader nothing but 128 bits. */
-static bool can_divide(const Unit *unit, Type type) {
-    return integer_bits(type) <= 64 ||
-           (!type_is(type, LLVMVectorTypeKind) &&
-            (integer_bits(type) == 128 || unit->arch.number >= MODERN_READER_ARCH));
+    return emit_to_words(unit, wants_remainder(op) ? next_remainder : next_digits);
 }
 
 static bool lacks_division(Unit *unit, Value instruction) {
-    return !can_divide(unit, LLVMTypeOf(instruction));
+    (void)unit;
+    return width_of(instruction) > 128;
 }
 
 static Value wide_division(Unit *unit, const Operation *op) {
     LLVMOpcode opcode = op->rule->opcode;
     bool is_signed = opcode == LLVMSDiv || opcode == LLVMSRem;
-    bool wants_remainder = opcode == LLVMURem || opcode == LLVMSRem;
     unsigned bits = integer_bits(op->type);
 
-    if (can_divide(unit, op->type))
-        return expand_to_itself(unit, op);
+    Value x = emit_to_words(unit, is_signed ? emit_magnitude(unit, op->x) : op->x);
+    Value y = emit_to_words(unit, is_signed ? emit_magnitude(unit, op->y) : op->y);
+    const char *name =
+        arena_printf(unit->arena, "%s%u", wants_remainder(op) ? "urem" : "udiv", bits);
+    Value result = emit_helper_call(unit, name, division_body, op, LLVMTypeOf(x), VALUES(x, y));
 
-    Value x = is_signed ? emit_magnitude(unit, op->x) : op->x;
-    Value y = is_signed ? emit_magnitude(unit, op->y) : op->y;
-    const char *name = arena_printf(unit->arena, "%s%u", wants_remainder ? "urem" : "udiv", bits);
-    Value result =
-        emit_helper_call(unit, name, division_body, &wants_remainder, op->type, VALUES(x, y));
-
+    result = emit_from_words(unit, result, op->type);
     if (!is_signed)
         return result;
 
-    Value sign = wants_remainder ? op->x : emit_xor(unit, op->x, op->y);
+    Value sign = wants_remainder(op) ? op->x : emit_xor(unit, op->x, op->y);
 
     return emit_negate_if(unit, emit_is_negative(unit, sign), result);
 }
 
 #define RULE(name, expansion, which) {name, expansion, RULE_LANES, (which)}
 #define DIVISION(code)                                                                             \
-    {NULL, wide_division, RULE_LANES, .opcode = (code), .applies = lacks_division}
+    {NULL, wide_division, RULE_LANES | RULE_ALWAYS, .opcode = (code), .applies = lacks_division}
 
 const Rule integer_rules[] = {
     RULE("smax", extreme, LLVMIntSGT),

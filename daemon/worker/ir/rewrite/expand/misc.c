@@ -1,6 +1,7 @@
 /* Hints, traps, clocks, variadic arguments and the variants of memcpy. */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
+#include "daemon/worker/ir/rewrite/expand/parts.h"
 
 static Value drop(Unit *unit, const Operation *op) {
     return type_is(op->type, LLVMVoidTypeKind) ? number32(unit, 0) : LLVMConstNull(op->type);
@@ -37,8 +38,14 @@ static Value as_ordinary(Unit *unit, const Operation *op) {
     return call;
 }
 
-static Value fill_body(Unit *unit, Value *parameters, const void *is_volatile) {
-    Value start = parameters[0], pattern = parameters[1], count = parameters[2];
+static bool fills_volatile(const Operation *op) {
+    return immediate(LLVMGetOperand(op->instruction, 3));
+}
+
+static Value fill_body(Unit *unit, Value *parameters, const void *operation) {
+    const Operation *op = operation;
+    Value start = parameters[0], count = parameters[2];
+    Value pattern = emit_from_words(unit, parameters[1], LLVMTypeOf(op->y));
     LLVMBasicBlockRef empty = emit_block(unit), filling = emit_block(unit);
     Loop loop = {0};
 
@@ -51,19 +58,19 @@ static Value fill_body(Unit *unit, Value *parameters, const void *is_volatile) {
     Value place = LLVMBuildGEP2(unit->builder, LLVMTypeOf(pattern), start, &index, 1, "");
     Value next = emit_add(unit, index, number_like(index, 1));
 
-    LLVMSetVolatile(emit_store(unit, pattern, place, 1), *(const bool *)is_volatile);
+    LLVMSetVolatile(emit_store(unit, pattern, place, 1), fills_volatile(op));
     loop_update(&loop, index, next);
     loop_until(unit, &loop, emit_icmp(unit, next, LLVMIntEQ, count));
     return NULL;
 }
 
 static Value fill_with_pattern(Unit *unit, const Operation *op) {
-    bool is_volatile = immediate(LLVMGetOperand(op->instruction, 3));
-    const char *name = arena_printf(unit->arena, "fill_%d_%u_%s", is_volatile, space_of(op->x),
-                                    type_text(unit, LLVMTypeOf(op->y)));
+    const char *name = arena_printf(unit->arena, "fill_%d_%u_%s", fills_volatile(op),
+                                    space_of(op->x), type_text(unit, LLVMTypeOf(op->y)));
 
-    return emit_helper_call(unit, name, fill_body, &is_volatile, op->type,
-                            VALUES(op->x, op->y, emit_resize(unit, op->z, 64, false)));
+    return emit_helper_call(
+        unit, name, fill_body, op, op->type,
+        VALUES(op->x, emit_to_words(unit, op->y), emit_resize(unit, op->z, 64, false)));
 }
 
 static Value load_relative(Unit *unit, const Operation *op) {

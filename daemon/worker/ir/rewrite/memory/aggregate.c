@@ -14,7 +14,7 @@
 /* Above this many, what is only moved stays out of registers. */
 #define LARGE_SIZE 1024
 
-static Value inherit(Unit *unit, Value access, Value model) {
+Value inherit_access(Unit *unit, Value access, Value model) {
     static const char *const kinds[] = {"invariant.load", "nontemporal", "alias.scope", "noalias"};
 
     if (!model)
@@ -30,7 +30,7 @@ static Value inherit(Unit *unit, Value access, Value model) {
 
 Value emit_member_loads(Unit *unit, Type type, Value pointer, unsigned alignment, Value model) {
     if (!is_aggregate(type))
-        return inherit(unit, emit_load(unit, type, pointer, alignment), model);
+        return inherit_access(unit, emit_load(unit, type, pointer, alignment), model);
     if (!size_of(unit, type))
         return LLVMGetUndef(type);
 
@@ -50,7 +50,7 @@ void emit_member_stores(Unit *unit, Value value, Value pointer, unsigned alignme
     Type type = LLVMTypeOf(value);
 
     if (!is_aggregate(type)) {
-        inherit(unit, emit_store(unit, value, pointer, alignment), model);
+        inherit_access(unit, emit_store(unit, value, pointer, alignment), model);
         return;
     }
     for (unsigned i = 0; size_of(unit, type) && i < member_count(type); i++) {

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "protocol/base/bytes.h"
+
+/* Copies PTX, with equivalents for the instructions that ptxas translates wrongly. */
+void ptx_repair(Bytes ptx, Buffer *out);
