@@ -164,13 +164,14 @@ static int emit_code(Unit *unit, LLVMTargetMachineRef machine) {
 }
 
 static int compile(Job *job) {
-    NvvmTarget target;
+    unsigned ptx_version;
     CodegenOptions options;
 
     if (job->spec.inputs.count != 1 || !job->spec.arch)
         return job_fail(job, STATUS_INVALID_OPTION,
                         "LLVM's back end takes one prepared module and an architecture");
-    if (parse_options(job, &options) < 0 || libnvvm_target(job, job->spec.arch, &target) < 0)
+    if (parse_options(job, &options) < 0 ||
+        libnvvm_ptx_version(job, job->spec.arch, &ptx_version) < 0)
         return -EINVAL;
 
     _cleanup_(unit_deinit) Unit unit;
@@ -183,9 +184,8 @@ static int compile(Job *job) {
         (needs_libdevice(&unit) && link_libdevice(&unit) < 0))
         return -EINVAL;
 
-    _cleanup_(LLVMDisposeTargetMachinep) LLVMTargetMachineRef machine =
-        nvptx_machine(&unit, target.ptx_version,
-                      options.optimise ? LLVMCodeGenLevelAggressive : LLVMCodeGenLevelNone);
+    _cleanup_(LLVMDisposeTargetMachinep) LLVMTargetMachineRef machine = nvptx_machine(
+        &unit, ptx_version, options.optimise ? LLVMCodeGenLevelAggressive : LLVMCodeGenLevelNone);
     int r = optimise(&unit, machine, &options);
 
     return r < 0 ? r : emit_code(&unit, machine);

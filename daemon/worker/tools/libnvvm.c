@@ -43,7 +43,7 @@ static const LibrarySymbol symbols[] = {
 
 typedef struct KnownTarget {
     const char *arch;
-    NvvmTarget target;
+    unsigned ptx_version;
 } KnownTarget;
 
 static struct {
@@ -212,25 +212,25 @@ static int compile_sample(Job *job, const char *arch, NvvmAnswer *answer) {
                &(Strings){.items = &option, .count = 1}, answer);
 }
 
-/* The two numbers of the first `label MAJOR.MINOR` in a text. */
-static bool find_version(Bytes text, const char *label, unsigned version[2]) {
-    const char *at = text.size ? memmem(text.data, text.size, label, strlen(label)) : NULL;
+/* Zero if the PTX has none. */
+static unsigned version_of(Bytes ptx) {
+    size_t at = ptx.size ? bytes_offset_past(ptx, 0, ".version ") : 0;
     char *end;
 
-    if (!at)
-        return false;
-    version[0] = (unsigned)strtoul(at + strlen(label), &end, 10);
-    version[1] = *end == '.' ? (unsigned)strtoul(end + 1, NULL, 10) : 0;
-    return true;
+    if (at == ptx.size)
+        return 0;
+
+    unsigned major = (unsigned)strtoul((const char *)ptx.data + at, &end, 10);
+
+    return 10 * major + (*end == '.' ? (unsigned)strtoul(end + 1, NULL, 10) : 0);
 }
 
-int libnvvm_target(Job *job, const char *arch, NvvmTarget *target) {
-    unsigned llvm[2], ptx[2];
+int libnvvm_ptx_version(Job *job, const char *arch, unsigned *version) {
     NvvmAnswer answer = {0};
 
     array_foreach (known, &loaded.targets)
         if (streq(known->arch, arch)) {
-            *target = known->target;
+            *version = known->ptx_version;
             return 0;
         }
 
@@ -239,14 +239,13 @@ int libnvvm_target(Job *job, const char *arch, NvvmTarget *target) {
         return r;
     if (answer.result == NVVM_ERROR_INVALID_OPTION)
         return job_fail_for_arch(job, "libNVVM", arch);
-    if (!find_version(answer.output, "Based on NVVM ", llvm) ||
-        !find_version(answer.output, ".version ", ptx))
+    *version = version_of(answer.output);
+    if (!*version)
         return job_fail(job, STATUS_NO_TOOLKIT, "libNVVM cannot compile a trivial kernel: %s",
                         arena_copy(&job->arena, answer.log));
 
-    *target = (NvvmTarget){.llvm_major = llvm[0], .ptx_version = ptx[0] * 10 + ptx[1]};
     *array_push(loaded.arena, &loaded.targets) =
-        (KnownTarget){.arch = arena_strdup(loaded.arena, arch), .target = *target};
+        (KnownTarget){.arch = arena_strdup(loaded.arena, arch), .ptx_version = *version};
     return 0;
 }
 
@@ -254,9 +253,9 @@ int libnvvm_target(Job *job, const char *arch, NvvmTarget *target) {
 bool libnvvm_warm_up(Job *job) {
     static const char *const one_per_reader[] = {"sm_80", "sm_100"};
     static size_t next;
-    NvvmTarget target;
+    unsigned version;
 
-    if (libnvvm_target(job, one_per_reader[next++], &target) < 0)
+    if (libnvvm_ptx_version(job, one_per_reader[next++], &version) < 0)
         return false;
     return next < ARRAY_SIZE(one_per_reader);
 }

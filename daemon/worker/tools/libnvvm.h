@@ -8,12 +8,6 @@
 
 #include "daemon/worker/job.h"
 
-/* What libNVVM does for one architecture. It is learnt from a compile, since no call tells. */
-typedef struct NvvmTarget {
-    unsigned llvm_major;  /* of its reader: 7 has typed pointers */
-    unsigned ptx_version; /* that it writes, and so that the toolkit's ptxas takes: 90 is 9.0 */
-} NvvmTarget;
-
 /* The values of nvvmResult that are told apart. */
 enum {
     NVVM_SUCCESS = 0,
@@ -29,8 +23,12 @@ typedef struct NvvmAnswer {
     Bytes log, output; /* without their NULs */
 } NvvmAnswer;
 
-/* `arch` is canonical. One that libNVVM lacks is invalid_option. Free after the first time. */
-int libnvvm_target(Job *job, const char *arch, NvvmTarget *target);
+/*
+ * The PTX version that it writes for a canonical architecture, and so that the toolkit's ptxas
+ * takes: 90 is 9.0. It is learnt from one compile, since no call tells. An architecture that
+ * libNVVM lacks is invalid_option.
+ */
+int libnvvm_ptx_version(Job *job, const char *arch, unsigned *version);
 /* The minor version of the newest debug metadata that it reads, or 0 without libNVVM. */
 unsigned libnvvm_debug_minor(void);
 /* libdevice's bitcode, which stays valid for the worker's life. */
