@@ -2,6 +2,8 @@
  * ptxas computes a 16-bit negation, magnitude or difference from zero in 32 bits, and does not wrap
  * it: -32768 then widens to +32768. An optimiser makes these from many things, and ptxas finds the
  * zero by itself, so they can only be avoided here.
+ *
+ * Both back ends also write .ftz on a comparison of bfloats, which has no such form.
  */
 
 #include "daemon/worker/formats/ptx_repair.h"
@@ -45,8 +47,17 @@ static void add_equivalent(Buffer *out, const char *text, const Bytes *operands)
     buffer_add_string(out, text);
 }
 
+/* Copies `ptx` up to the opcode's .ftz, and leaves that out. */
+static void drop_flush(Bytes *ptx, Bytes opcode, Buffer *out) {
+    size_t past = (size_t)(opcode.data - ptx->data) + bytes_offset_past(opcode, 0, ".ftz");
+
+    buffer_add(out, BYTES(ptx->data, past - strlen(".ftz")));
+    *ptx = BYTES(ptx->data + past, ptx->size - past);
+}
+
 void ptx_repair(Bytes ptx, Buffer *out) {
-    Bytes rest = bytes_contain(ptx, ".s16") ? ptx : (Bytes){0}, operands[MAX_OPERANDS];
+    bool needed = bytes_contain(ptx, ".s16") || bytes_contain(ptx, ".ftz.bf16");
+    Bytes rest = needed ? ptx : (Bytes){0}, operands[MAX_OPERANDS];
     bool guarded = false; /* as only inline PTX is; a guard cannot stand before a block */
 
     for (Bytes token; (token = ptx_next_token(&rest)).size;) {
@@ -61,6 +72,9 @@ void ptx_repair(Bytes ptx, Buffer *out) {
             add_equivalent(out, repairs[i].equivalent, operands);
             ptx = after;
         }
+        if (token.data >= ptx.data && bytes_start_with(token, "setp.") &&
+            bytes_contain(token, ".ftz.bf16"))
+            drop_flush(&ptx, token, out);
         guarded = *token.data == '@' || (guarded && *token.data != ';');
     }
     buffer_add(out, ptx);

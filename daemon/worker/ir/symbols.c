@@ -57,7 +57,7 @@ bool is_address_taken(LLVMValueRef function) {
 }
 
 bool is_ptx_name(const char *name) {
-    static const char *const reserved[] = {"",           "_", "$", "WARP_SZ", "function_name",
+    static const char *const reserved[] = {"",           "_", "$", "A7", "WARP_SZ", "function_name",
                                            "inlined_at", NULL};
 
     return !name[strspn(name, NAME_CHARACTERS)] && !isdigit((uint8_t)*name) &&

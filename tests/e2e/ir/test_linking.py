@@ -2,13 +2,15 @@
 
 import re
 import struct
+from pathlib import Path
 
 import pytest
 
 from harness import kernels, run
-from harness.device_code import cuobjdump, kernel_names
+from harness.device_code import cuobjdump, kernel_names, machine_code
 from harness.executor import Launch, Pointer, execute
 
+FAULTS = Path(__file__).with_name("faults")
 WORDS = 64
 ROUTES = [("nvvm", "sm_80"), ("nvvm", "sm_100"), ("llvm", "sm_80")]
 every_route = pytest.mark.parametrize("route", ROUTES, ids="-".join)
@@ -156,6 +158,18 @@ def test_a_linker_takes_the_programs_own_function(reply, folder, form):
 
 
 @every_route
+def test_hand_written_ptx_wins_too(ptx, reply):
+    user, own = ((FAULTS / name).read_text() for name in ("own-libm-user.ll", "own-libm.ptx"))
+    assert words([ptx(user, relocatable=True), own], 1) == [bits(42)]
+    assert len(machine_code(reply(user, own, emit="cubin").ok().output)["y1"]) < 32
+
+
+@every_route
+def test_a_weak_malloc_allocates(ptx):
+    assert words(ptx((FAULTS / "weak-malloc.ll").read_text()), 1) != [0]
+
+
+@every_route
 def test_puts_can_be_called_through_a_pointer(ptx):
     module = """
         declare i32 @puts(ptr)
@@ -166,21 +180,17 @@ def test_puts_can_be_called_through_a_pointer(ptx):
 
 
 @every_route
-def test_a_weak_reference_finds_what_the_driver_has_and_is_otherwise_null(ptx):
+def test_a_weak_reference_finds_what_libdevice_has_and_is_otherwise_null(ptx):
     module = """
-        declare extern_weak ptr @malloc(i64)
         declare extern_weak double @__nv_fabs(double)
         declare extern_weak void @absent()
         @missing = extern_weak global i32
     """ + results(
-        ("ptr", "call ptr @malloc(i64 8)"),
         ("double", "call double @__nv_fabs(double -2.0)"),
         ("i64", "ptrtoint ptr @absent to i64"),
         ("i64", "ptrtoint ptr @missing to i64"),
     )
-    block, *rest = words(ptx(module), 4)
-    assert block
-    assert rest == [bits(2), 0, 0]
+    assert words(ptx(module), 3) == [bits(2), 0, 0]
 
 
 # As Zig 0.16 writes a module that exports a variable, a function, and a kernel under two names.
@@ -301,7 +311,7 @@ def test_a_name_that_a_back_end_makes_up_is_free_for_programs(ptx, linkage, kind
         assert set(exported) == {*MADE_UP, "get", "k"}
 
 
-@pytest.mark.parametrize("name", ["WARP_SZ", "function_name", "inlined_at"])
+@pytest.mark.parametrize("name", ["A7", "WARP_SZ", "function_name", "inlined_at"])
 def test_a_word_that_ptx_reserves_is_refused_only_if_it_is_exported(ptx, reply, name):
     module = f"@{name} = global i64 6\n" + results(("i64", f"load volatile i64, ptr @{name}"))
     assert f'"{name}"' in reply(module).message

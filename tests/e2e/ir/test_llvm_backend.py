@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import clang, kernels
+from harness.executor import Launch, Pointer, execute
 
 ARITHMETIC = """
     declare float @__nv_sqrtf(float)
@@ -135,3 +136,20 @@ def test_its_failures_are_errors_not_crashes(daemon, body, complaint):
     assert "0x" not in reply.message
     assert ".entry" in ptx_of(daemon, kernels.small())
     assert not daemon.stats().get("crashes")
+
+
+@pytest.mark.parametrize("backend", ["nvvm", "llvm"])
+def test_bfloats_are_compared_where_denormals_are_flushed(warm_daemon, backend):
+    module = """
+        define ptx_kernel void @k(ptr %p) "denormal-fp-math-f32"="preserve-sign" {
+          %x = load bfloat, ptr %p
+          %less = fcmp olt bfloat %x, 2.0
+          %v = select i1 %less, i16 7, i16 9
+          store i16 %v, ptr %p
+          ret void
+        }
+    """
+    meta = {"backend": backend, "arch": "sm_100", "nvvm_options": ["-ftz=1"]}
+    ptx = warm_daemon.compile(module, **meta).ok().output
+    for given, expected in ((b"\x80\x3f", 7), (b"\x40\x40", 9)):  # 1 and 3
+        assert execute(ptx, [Launch("k", [Pointer(0)])], [given]).buffers == [bytes([expected, 0])]
