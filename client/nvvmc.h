@@ -21,7 +21,8 @@
  * that return int give 0 or a negative errno, and the `free` functions take NULL.
  *
  * The library finds the daemon or starts one, checks whose it is, waits while it is busy, and
- * repeats a request when it restarts. It never prints, exits, starts a thread or raises a signal.
+ * repeats a request when it restarts. It waits for a long job, but gives up on a daemon that is
+ * frozen. It never prints, exits, starts a thread or raises a signal.
  *
  * Any number of threads may share a client, a reply, or a request that none of them changes. A
  * queue is for one thread at a time. All of them keep working in the child of a fork().
@@ -63,7 +64,7 @@ typedef enum NvvmcStatus {
     NVVMC_SHUTTING_DOWN,   /* never returned: the library reconnects and repeats */
     NVVMC_CANCELLED,       /* by nvvmc_queue_cancel() */
     NVVMC_SUPERSEDED,      /* a newer request has the same tag */
-    NVVMC_UNAVAILABLE      /* no trustworthy daemon answers, and none could be started */
+    NVVMC_UNAVAILABLE      /* no trustworthy daemon answers in time, and none could be started */
 } NvvmcStatus;
 
 /* The protocol's name for a status, such as "compile_error". */
@@ -169,7 +170,8 @@ typedef enum NvvmcCommand {
     NVVMC_RELOAD = 7,
     NVVMC_VERIFY_CACHE = 8,
     NVVMC_EXPORT = 9,
-    NVVMC_IMPORT = 10
+    NVVMC_IMPORT = 10,
+    NVVMC_DIAGNOSE = 12 /* what is wrong with the daemon's configuration, and the remedies */
 } NvvmcCommand;
 
 /*

@@ -8,6 +8,7 @@
 #include "daemon/util/log.h"
 
 #define TICK_MS 250
+#define TICKS_PER_SOCKET_CHECK 4
 /* When it has been unused for this long, the daemon gives its free memory back. */
 #define TRIM_AFTER_MS 2000
 
@@ -15,6 +16,8 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 static void stop(Daemon *daemon) {
     daemon->state = DAEMON_STOPPED;
+    if (daemon->server.admission != ADMIT_NONE)
+        listener_close(&daemon->listener);
     list_unlink(&daemon->warm_up.link);
     server_stop(&daemon->server);
     engine_stop(&daemon->engine);
@@ -36,9 +39,13 @@ void daemon_drain(Daemon *daemon, const char *reason) {
     log_event("draining", "reason", reason, "requests", DECIMAL(daemon->server.calls));
     sd_notify(0, "STOPPING=1");
     daemon->state = DAEMON_DRAINING;
-    daemon->server.takes_calls = false;
     daemon->drain_ends_ms = uv_now(daemon->loop) + daemon->config->drain_ms;
-    listener_close(&daemon->listener);
+    server_finish_starting(&daemon->server);
+
+    /* Our own socket makes way for a successor at once. On systemd's, none comes before we go. */
+    daemon->server.admission = daemon->listener.path ? ADMIT_NONE : ADMIT_AS_LATE;
+    if (daemon->listener.path)
+        listener_close(&daemon->listener);
 }
 
 /* Runs before each wait for events, so nothing that queues a job ever starts one itself. */
@@ -59,14 +66,22 @@ static void feed_watchdog(Daemon *daemon, uint64_t now_ms) {
     }
 }
 
+static void watch_listener(Daemon *daemon) {
+    listener_resume(&daemon->listener);
+    if (daemon->listener.is_lost)
+        daemon_drain(daemon, "its socket has gone");
+    else if (++daemon->ticks % TICKS_PER_SOCKET_CHECK == 0)
+        listener_check(&daemon->listener);
+}
+
 static void on_tick(uv_timer_t *tick) {
     Daemon *daemon = container_of(tick, Daemon, tick);
     uint64_t now_ms = uv_now(daemon->loop), idle_exit_ms = daemon->config->idle_exit_ms;
 
     feed_watchdog(daemon, now_ms);
     server_watch(&daemon->server);
-    if (daemon->state == DAEMON_SERVING)
-        listener_resume(&daemon->listener);
+    if (daemon->server.admission != ADMIT_NONE)
+        watch_listener(daemon);
     if (daemon->server.calls > 0 || daemon->state == DAEMON_STARTING)
         daemon->server.used_ms = now_ms;
 
@@ -98,14 +113,13 @@ static void finish_starting(Daemon *daemon, const char *problem) {
         return;
 
     if (problem && daemon->config->shared) {
-        log_event("cannot-start", "reason", problem);
+        log_at(LOG_ERR, "cannot-start", "reason", problem);
         daemon->exit_status = EXIT_SERVICE;
         daemon_drain(daemon, "no worker");
         return;
     }
     daemon->state = DAEMON_SERVING;
-    daemon->server.takes_calls = true;
-    listener_resume(&daemon->listener);
+    server_finish_starting(&daemon->server);
     log_event("ready", "version", NVVMD_VERSION, "pid", DECIMAL(getpid()), "socket",
               daemon->listener.path, "workers", DECIMAL(daemon->config->workers));
     sd_notify(0, "READY=1");
@@ -121,15 +135,15 @@ static void on_worker_ready(void *context, const WorkerReady *ready) {
     finish_starting(daemon, ready->status == STATUS_OK ? NULL : ready->message);
 }
 
-static void warm_up(CatalogWaiter *waiter) {
+static void warm_up(ToolkitWaiter *waiter) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     Daemon *daemon = container_of(waiter, Daemon, warm_up);
-    Toolkit *toolkit = catalog_configured(&daemon->server.catalog, 0);
+    Toolkit *toolkit = catalog_configured(&daemon->server.catalog, 0, waiter);
+    const char *problem = toolkit ? toolkit_problem(toolkit, &arena) : NULL;
 
-    if (toolkit->loading)
-        catalog_wait(&daemon->server.catalog, waiter);
-    else if (toolkit->problem)
-        finish_starting(daemon, toolkit->problem);
-    else
+    if (problem)
+        finish_starting(daemon, problem);
+    else if (toolkit)
         engine_warm_up(&daemon->engine, toolkit);
 }
 
@@ -144,6 +158,7 @@ static void start(Daemon *daemon) {
     uv_timer_init(daemon->loop, &daemon->tick);
     uv_timer_start(&daemon->tick, on_tick, TICK_MS, TICK_MS);
 
+    listener_resume(&daemon->listener);
     daemon->warm_up.wake = warm_up;
     warm_up(&daemon->warm_up);
 }
@@ -180,7 +195,8 @@ int daemon_run(Config *config, const Flags *flags) {
     else if (listener_open(&daemon.listener, daemon.loop, config, on_client, &problem) < 0)
         daemon.exit_status = EXIT_SERVICE;
     if (daemon.exit_status != EXIT_DONE) {
-        log_event("cannot-start", "reason", buffer_string(&problem));
+        log_at(LOG_ERR, "cannot-start", "reason", buffer_string(&problem));
+        listener_turn_away(buffer_string(&problem));
         return daemon.exit_status;
     }
 

@@ -6,7 +6,7 @@
 #include "daemon/server/server.h"
 
 typedef enum DaemonState {
-    DAEMON_STARTING, /* clients can connect, and wait for the first worker */
+    DAEMON_STARTING, /* it serves, but has not seen a worker start */
     DAEMON_SERVING,
     DAEMON_DRAINING,
     DAEMON_STOPPED,
@@ -16,7 +16,7 @@ typedef struct Daemon {
     uv_loop_t *loop;
     DaemonState state;
     int exit_status;
-    uint64_t drain_ends_ms, watchdog_due_ms;
+    uint64_t drain_ends_ms, watchdog_due_ms, ticks;
 
     const Flags *flags;
     Config *config, *first_config; /* the socket, the folder and the remote stay with the first */
@@ -25,7 +25,8 @@ typedef struct Daemon {
     Server server;
     Engine engine;
     Remote *remote;
-    CatalogWaiter warm_up;
+    ToolkitWaiter warm_up;
+    bool is_diagnosing;
 
     uv_prepare_t dispatch;
     uv_timer_t tick;
@@ -34,11 +35,13 @@ typedef struct Daemon {
 
 extern const Route daemon_routes[];
 
-typedef void ReloadDone(void *context, const char *problem);
+typedef void ReadingDone(void *context, const Problems *problems);
 
 /* Takes the configuration. Serves until it has drained, and returns the exit status. */
 int daemon_run(Config *config, const Flags *flags);
-/* Stops listening, answers what it has accepted, and then stops. */
+/* Stops once it has answered the requests in hand. */
 void daemon_drain(Daemon *daemon, const char *reason);
-/* `done`, if given, is told what kept the old configuration in force, or NULL. */
-void daemon_reload(Daemon *daemon, ReloadDone *done, void *context);
+/* `done`, if given, is told what kept the old configuration in force, if anything did. */
+void daemon_reload(Daemon *daemon, ReadingDone *done, void *context);
+/* Tries the configuration as it is now, and all that it names. Changes nothing. */
+void daemon_diagnose(Daemon *daemon, ReadingDone *done, void *context);

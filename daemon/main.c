@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <sys/resource.h>
 
 #include "daemon/daemon.h"
+#include "daemon/diagnosis.h"
 #include "daemon/util/log.h"
 #include "daemon/util/spawn.h"
 #include "protocol/base/io.h"
@@ -34,7 +34,7 @@ static int generate_key(const char *path) {
     _cleanup_(buffer_deinit) Buffer public_key = {0}, problem = {0};
 
     if (keyring_generate(path, &public_key, &problem) < 0) {
-        (void)fprintf(stderr, "nvvmd: %s\n", buffer_string(&problem));
+        log_complaint(buffer_string(&problem));
         return EXIT_REFUSED;
     }
     return write_all(STDOUT_FILENO, buffer_bytes(&public_key)) < 0 ? EXIT_SERVICE : EXIT_DONE;
@@ -49,9 +49,11 @@ int main(int argc, char **argv) {
     if (flags.new_key_file)
         return generate_key(flags.new_key_file);
     prepare_process(&arena);
+    log_open();
     if (config_load(&config, &flags, &problem) < 0) {
-        (void)fprintf(stderr, "nvvmd: %s\n", buffer_string(&problem));
+        log_complaint(buffer_string(&problem));
+        listener_turn_away(buffer_string(&problem));
         return EXIT_USAGE;
     }
-    return flags.check_only ? EXIT_DONE : daemon_run(config, &flags);
+    return flags.check_only ? diagnose_and_report(config, &flags) : daemon_run(config, &flags);
 }

@@ -30,6 +30,7 @@ typedef enum FrameType {
     FRAME_EXPORT = 9,
     FRAME_IMPORT = 10,
     FRAME_PING = 11,
+    FRAME_DIAGNOSE = 12,
 
     FRAME_REPLY = 64,
     FRAME_PROGRESS = 65,

@@ -15,6 +15,8 @@
 #define WORKER_SOCKET_FD 3
 #define WORKER_PROGRAM "libexec/nvvmd/nvvmd-worker"
 #define DRIVER_WORKER_PROGRAM "libexec/nvvmd/nvvmd-driver"
+/* A worker exits so, in place of a failure, when its scratch folder has been removed. */
+#define WORKER_EXIT_NO_SCRATCH 75
 /* With this argument a worker prints two lines and exits: its identity, and libLLVM's path. */
 #define WORKER_IDENTIFY "--identify"
 

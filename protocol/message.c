@@ -97,6 +97,13 @@ const Schema hello_reply_schema = SCHEMA(HelloReply,
     FIELD(HelloReply, sandbox, STRINGS, .always = true),
     FIELD(HelloReply, toolkits, OBJECTS, .detail = &toolkit_info_schema, .always = true));
 
+static const Schema problem_schema = SCHEMA(Problem,
+    FIELD(Problem, message, TEXT),
+    FIELD(Problem, remedy, TEXT));
+
+const Schema diagnose_reply_schema = SCHEMA(DiagnoseReply,
+    FIELD(DiagnoseReply, problems, OBJECTS, .detail = &problem_schema, .always = true));
+
 const Schema control_request_schema = SCHEMA(ControlRequest,
     FIELD(ControlRequest, format, STRING),
     FIELD(ControlRequest, all, BOOL),

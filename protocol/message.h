@@ -109,6 +109,16 @@ typedef struct HelloReply {
     ARRAY(ToolkitInfo) toolkits;
 } HelloReply;
 
+typedef struct Problem {
+    const char *message, *remedy;
+} Problem;
+
+typedef ARRAY(Problem) Problems;
+
+typedef struct DiagnoseReply {
+    Problems problems;
+} DiagnoseReply;
+
 /* The metadata of every request but compile. Each uses its own few keys. */
 typedef struct ControlRequest {
     const char *format; /* stats */
@@ -117,7 +127,8 @@ typedef struct ControlRequest {
 } ControlRequest;
 
 extern const Schema compile_request_schema, compile_reply_schema, diagnostic_schema, kernel_schema,
-    key_part_schema, progress_schema, hello_reply_schema, control_request_schema;
+    key_part_schema, progress_schema, hello_reply_schema, diagnose_reply_schema,
+    control_request_schema;
 
 /* Sets a frame's metadata to the encoded struct, in the arena. */
 int frame_set_meta(Frame *frame, const Schema *schema, const void *structure, Arena *arena);

@@ -7,6 +7,7 @@
 
 #include "protocol/base/arena.h"
 
+#define SERVICE_ACCOUNT "nvvmd"
 #define SYSTEM_SOCKET_PATH "/run/nvvmd/socket"
 /* Set for a daemon whose command line nobody typed, so that its file's idle_exit counts. */
 #define ON_DEMAND_VARIABLE "NVVMD_ON_DEMAND"

@@ -71,10 +71,12 @@ static void check_daemon(Doctor *doctor) {
                   hello, &doctor->arena, NULL);
     if (hello->status != STATUS_OK) {
         finding(doctor, PROBLEM, "%s", nvvmc_reply_message(reply));
-        remedy(doctor, arena_printf(&doctor->arena,
-                                    "for a daemon of your own, set NVVMD_SOCKET to a path in a "
-                                    "folder of yours; `%s` runs it in the foreground",
-                                    daemon_program(&doctor->arena)));
+        remedy(doctor,
+               arena_printf(
+                   &doctor->arena,
+                   "mend or end that daemon; for one of your own, set NVVMD_SOCKET to a path in a "
+                   "folder of yours; `%s` runs it in the foreground",
+                   daemon_program(&doctor->arena)));
         return;
     }
 
@@ -83,7 +85,30 @@ static void check_daemon(Doctor *doctor) {
             hello->shared ? hello->sharing ?: "user" : "");
     if (!streq(hello->version ?: "", nvvmc_version())) {
         finding(doctor, NOTE, "this command is version %s", nvvmc_version());
-        remedy(doctor, "after an upgrade, `nvvmc stop` makes way for the new daemon");
+        remedy(doctor, "after an upgrade, restart a daemon that was started by hand or by systemd");
+    }
+}
+
+/* Only the daemon can tell what its own account, in its own confinement, can reach. */
+static void check_configuration(Doctor *doctor) {
+    if (!strings_contain(&doctor->hello.features, "diagnose"))
+        return;
+
+    _cleanup_(nvvmc_reply_freep) NvvmcReply *reply =
+        nvvmc_command(doctor->client, NVVMC_DIAGNOSE, NULL, NULL, 0);
+    DiagnoseReply diagnosis = {0};
+
+    heading(doctor, "Configuration");
+    schema_decode(&diagnose_reply_schema, bytes_of_string(nvvmc_reply_json(reply)), SCHEMA_LENIENT,
+                  &diagnosis, &doctor->arena, NULL);
+    if (reply_status(reply) != STATUS_OK)
+        finding(doctor, PROBLEM, "%s", nvvmc_reply_message(reply));
+    else if (diagnosis.problems.count == 0)
+        finding(doctor, FINE, "the daemon can use all that it names");
+    array_foreach (problem, &diagnosis.problems) {
+        finding(doctor, PROBLEM, "%s", problem->message ?: "");
+        if (problem->remedy)
+            remedy(doctor, problem->remedy);
     }
 }
 
@@ -125,7 +150,7 @@ static void check_toolkit(Doctor *doctor) {
                        "`pip install nvidia-cuda-nvcc` or `conda install cuda-nvcc-tools`");
 
     array_foreach (toolkit, &doctor->hello.toolkits)
-        if (doctor->hello.shared || !root)
+        if ((doctor->hello.shared || !root) && toolkit->tools.count > 0)
             finding(doctor, FINE, "the daemon offers \"%s\" at %s", toolkit->name ?: "",
                     toolkit->root ?: "");
 }
@@ -218,7 +243,7 @@ static bool check_compile(Doctor *doctor, const char *emit) {
     if (reply_status(reply) != STATUS_OK) {
         finding(doctor, PROBLEM, "to %s: %s", emit, nvvmc_reply_message(reply));
         if (reply_status(reply) == STATUS_UNKNOWN_TOOLKIT)
-            remedy(doctor, "unset CUDA_HOME, or set NVVMD_SOCKET for a daemon of your own");
+            remedy(doctor, "unset CUDA_HOME, or NVVMD_NO_START to get a daemon of your own");
         return false;
     }
 
@@ -240,6 +265,7 @@ int doctor_main(int argc, char **argv) {
     if (code == EXIT_DONE) {
         doctor.client = nvvmc_client_new(NULL, 0);
         check_daemon(&doctor);
+        check_configuration(&doctor);
         check_toolkit(&doctor);
         check_driver(&doctor);
         if (doctor.hello.status == STATUS_OK) {

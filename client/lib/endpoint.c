@@ -8,7 +8,6 @@
 #include "client/lib/start.h"
 #include "protocol/paths.h"
 
-#define SERVICE_ACCOUNT "nvvmd"
 #define DEFAULT_TIMEOUT_SECONDS 10
 #define LONGEST_TIMEOUT_SECONDS 1000000
 

@@ -30,6 +30,7 @@ put() {
 put_unit() {
     put "$1" "$2/${1##*/}"
     sed -i -e "s|^ExecStart=nvvmd|ExecStart=$(unit_word "$PREFIX/bin/nvvmd")|" \
+        -e "s|^ExecReload=nvvmc|ExecReload=$(unit_word "$PREFIX/bin/nvvmc")|" \
         -e "/^ExecStart=/s|/etc/nvvmd/nvvmd.conf|$(unit_word "$SYSCONFDIR/nvvmd/nvvmd.conf")|" \
         "$root/$2/${1##*/}"
 }

@@ -1,15 +1,15 @@
 #include "daemon/config/config.h"
 
-#include <ini.h>
-#include <stdio.h>
 #include <uv.h>
 
+#include "cache/thread.h"
+#include "daemon/config/ini_file.h"
+#include "daemon/config/path.h"
 #include "daemon/config/setting.h"
 #include "daemon/util/log.h"
 #include "protocol/base/io.h"
 #include "protocol/paths.h"
 
-#define LONGEST_LINE 65536
 #define MOST_WORKERS 1024
 
 typedef struct Setting {
@@ -21,8 +21,8 @@ typedef struct Setting {
 
 typedef struct Loader {
     Config *config;
-    const char *problem;
-    bool named_shared, named_sharing;
+    const char *folder; /* of the file, while that is being read */
+    bool named_shared, named_sharing, named_idle_exit;
 } Loader;
 
 #define SETTING(section, key, kind, member, preset)                                                \
@@ -36,7 +36,7 @@ static const Setting settings[] = {
     SETTING("daemon", "allow_users", users, allow_users, NULL),
     SETTING("daemon", "allow_groups", groups, allow_groups, NULL),
     SETTING("daemon", "admin_users", users, admin_users, NULL),
-    SETTING("daemon", "idle_exit", time_or_zero, idle_exit_ms, NULL),
+    SETTING("daemon", "idle_exit", time_or_never, idle_exit_ms, NULL),
     SETTING("daemon", "drain_timeout", time_or_zero, drain_ms, "60s"),
     SETTING("daemon", "log_requests", bool, log_requests, NULL),
 
@@ -58,6 +58,7 @@ static const Setting settings[] = {
 
     SETTING("limits", "request_size", size, request_size, "1G"),
     SETTING("limits", "stall_timeout", time, stall_ms, "30s"),
+    SETTING("limits", "file_timeout", time, file_timeout_ms, "10s"),
     SETTING("limits", "connections", count, connections, "2048"),
     SETTING("limits", "input_size", size, input_size, "2G"),
     SETTING("limits", "output_size", size, output_size, "1G"),
@@ -76,72 +77,78 @@ static const Setting settings[] = {
     SETTING("remote", "namespace", namespace, remote_namespace, "default"),
 };
 
-static const char *apply_setting(Config *config, const Setting *setting, const char *value) {
-    return setting->parse(value, (char *)config + setting->offset, &config->arena);
+static const char *parse_value(const Loader *loader, SettingParser *parse, const char *value,
+                               void *member) {
+    Arena *arena = &loader->config->arena;
+    const char *wrong =
+        parse == parse_path && loader->folder ? path_expand(&value, loader->folder, arena) : NULL;
+
+    return wrong ?: parse(value, member, arena);
 }
 
-static const char *add_named(Config *config, NamedValues *list, SettingParser *parse,
+static const char *apply_setting(const Loader *loader, const Setting *setting, const char *value) {
+    return parse_value(loader, setting->parse, value, (char *)loader->config + setting->offset);
+}
+
+static const char *add_named(const Loader *loader, NamedValues *list, SettingParser *parse,
                              const char *name, const char *value) {
-    NamedValue *item = array_push(&config->arena, list);
+    Arena *arena = &loader->config->arena;
+    NamedValue *item = array_push(arena, list);
 
-    return parse_namespace(name, (void *)&item->name, &config->arena)
+    return parse_namespace(name, (void *)&item->name, arena)
                ? "has a name that is not letters, digits, dots, dashes and underscores"
-               : parse(value, (void *)&item->value, &config->arena);
+               : parse_value(loader, parse, value, (void *)&item->value);
 }
 
-/* Returns what is wrong, as the end of a sentence about the key. */
-static const char *apply(Loader *loader, const char *section, const char *key, const char *value) {
+static const char *describe_unknown(const char *section, const char *key, Arena *arena) {
+    const char *unknown = *section ? arena_printf(arena, "is an unknown key in [%s]", section)
+                                   : "is an unknown key outside a [section]";
+
+    for (const Setting *setting = settings; setting < settings + ARRAY_SIZE(settings); setting++)
+        if (streq(setting->key, key))
+            return arena_printf(arena, "%s; [%s] has one of that name", unknown, setting->section);
+    return unknown;
+}
+
+static const char *apply(void *context, const char *section, const char *name, const char *value) {
+    Loader *loader = context;
     Config *config = loader->config;
+    const char *key = ini_canonical_name(name, &config->arena);
 
     if (streq(section, "toolkits"))
-        return add_named(config, &config->toolkits, parse_path, key, value);
+        return add_named(loader, &config->toolkits, parse_path, name, value);
     if (streq(section, "namespaces"))
-        return add_named(config, &config->namespaces, parse_domain, key, value);
+        return add_named(loader, &config->namespaces, parse_domain, name, value);
 
     loader->named_shared |= streq(key, "shared");
     loader->named_sharing |= streq(key, "sharing");
+    loader->named_idle_exit |= streq(key, "idle_exit");
     for (const Setting *setting = settings; setting < settings + ARRAY_SIZE(settings); setting++)
         if (streq(setting->section, section) && streq(setting->key, key))
-            return apply_setting(config, setting, value);
-    return *section ? arena_printf(&config->arena, "is an unknown key in [%s]", section)
-                    : "is an unknown key outside a [section]";
+            return apply_setting(loader, setting, value);
+    return describe_unknown(section, key, &config->arena);
 }
 
-static int on_key(void *context, const char *section, const char *key, const char *value) {
-    Loader *loader = context;
-    const char *problem = apply(loader, section, key, value);
+static int apply_file(Loader *loader, const Flags *flags, Buffer *problem) {
+    const char *path = flags->config_file ?: path_of_private_config(&loader->config->arena);
 
-    if (problem)
-        loader->problem = arena_printf(&loader->config->arena, "%s %s", key, problem);
-    return problem == NULL;
-}
-
-static int read_ini(Loader *loader, const char *path, bool may_be_missing, Buffer *problem) {
-    FILE *file = fopen(path, "re");
-    if (!file && may_be_missing && (errno == ENOENT || errno == EACCES || errno == ENOTDIR))
+    if (!path || (!flags->config_file && access(path, R_OK) < 0))
         return 0;
+    loader->folder = path_parent(path, &loader->config->arena);
 
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_inline_comment_prefixes = (char *)";#";
-    ini_max_line = LONGEST_LINE;
-
-    int line = file ? ini_parse_file(file, on_key, loader) : 0;
-    bool is_unreadable = !file || ferror(file);
-    if (is_unreadable)
-        buffer_printf(problem, "cannot read %s: %m", path);
-    else if (line != 0)
-        buffer_printf(problem, "%s:%d: %s", path, line,
-                      loader->problem ?: "expected [section] or key = value");
-    if (file)
-        (void)fclose(file);
-    return is_unreadable || line != 0 ? -EINVAL : 0;
+    int r = ini_file_read(path, apply, loader, problem);
+    loader->folder = NULL;
+    return r;
 }
 
 static int apply_flags(Loader *loader, const Flags *flags, Buffer *problem) {
-    array_foreach (flag, &flags->overrides) {
-        const char *wrong = apply(loader, flag->section, flag->key, flag->value);
+    bool keeps_idle_exit = loader->named_idle_exit && getenv(ON_DEMAND_VARIABLE);
 
+    array_foreach (flag, &flags->overrides) {
+        if (keeps_idle_exit && streq(flag->key, "idle_exit"))
+            continue;
+
+        const char *wrong = apply(loader, flag->section, flag->key, flag->value);
         if (wrong) {
             buffer_printf(problem, "the value of --%s %s", flag->flag, wrong);
             return -EINVAL;
@@ -184,7 +191,8 @@ static const char *complete(const Loader *loader) {
     config->request_size = MIN(MIN(config->request_size, config->input_size), FRAME_MAX_BODY);
     if (!config->shared)
         config->sharing = SHARING_USER;
-    if (config->toolkits.count == 0)
+    config->lists_toolkits = config->toolkits.count > 0;
+    if (!config->lists_toolkits)
         *array_push(&config->arena, &config->toolkits) =
             (NamedValue){"default", toolkit_find_root(&config->arena)};
 
@@ -200,16 +208,18 @@ static const char *complete(const Loader *loader) {
 }
 
 int config_load(Config **config, const Flags *flags, Buffer *problem) {
+    /* Neither inih's options nor getpwnam() are for two threads at once. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     _cleanup_(config_freep) Config *self = must_new(Config);
     Loader loader = {.config = self};
 
+    LOCK(&mutex);
     self->arena = MUST_ARENA;
     for (const Setting *setting = settings; setting < settings + ARRAY_SIZE(settings); setting++)
         if (setting->preset)
-            apply_setting(self, setting, setting->preset);
+            apply_setting(&loader, setting, setting->preset);
 
-    const char *path = flags->config_file ?: path_of_private_config(&self->arena);
-    if (path && read_ini(&loader, path, !flags->config_file, problem) < 0)
+    if (apply_file(&loader, flags, problem) < 0)
         return -EINVAL;
     apply_environment(self);
     if (apply_flags(&loader, flags, problem) < 0)

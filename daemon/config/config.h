@@ -59,14 +59,16 @@ typedef struct Config {
     bool driver;             /* lets a shared daemon use the GPU driver */
     uint64_t driver_idle_ms; /* driver_idle */
 
-    /* [limits]: all but the first two are per user */
+    /* [limits]: all but the first three are per user */
     uint64_t request_size;
-    uint64_t stall_ms; /* stall_timeout */
+    uint64_t stall_ms;        /* stall_timeout */
+    uint64_t file_timeout_ms; /* file_timeout */
     uint64_t connections, input_size, output_size, queued_jobs, cache_size;
     uint64_t crash_memory_ms; /* crash_memory */
 
     /* [toolkits] NAME = ROOT. The first is the default; if none is set, the one found, if any. */
     NamedValues toolkits;
+    bool lists_toolkits;
 
     /* [remote] url, key, secret, ca, trust, read_only, timeout, lease; each also --remote[-KEY] */
     RemoteConfig remote;

@@ -33,7 +33,7 @@ static const Flag known_flags[] = {
     {"remote-timeout", "TIME", "how long to wait for the store", "remote", "timeout", NULL},
     {"remote-lease", "TIME", "how long a dead daemon holds a step", "remote", "lease", NULL},
     {.name = "config", "FILE", "the INI file; default: ~/.config/nvvmd/nvvmd.conf"},
-    {.name = "check", NULL, "check the configuration and exit"},
+    {.name = "check", NULL, "try the configuration and all that it names, and exit"},
     {.name = "keygen", "FILE", "write a new signing key and exit, as nvvmc keygen does"},
     {.name = "version", NULL, "print the version"},
     {.name = "help", NULL, "print this"},

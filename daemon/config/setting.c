@@ -3,15 +3,17 @@
 #include <ctype.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <strings.h>
 
+#include "daemon/config/ini_file.h"
 #include "protocol/paths.h"
 
 /* Far above any real setting, and far enough below 2^53 to leave JSON exact. */
 #define LARGEST_VALUE 1e15
 
 typedef struct UnitSuffix {
-    const char *suffix;
+    const char *spellings; /* each between bars, in any case */
     double factor;
 } UnitSuffix;
 
@@ -41,14 +43,21 @@ const char *parse_bool(const char *text, void *member, Arena *arena) {
     return "is not yes or no";
 }
 
+static bool is_spelled(const char *suffix, const UnitSuffix *unit) {
+    char word[16];
+
+    return snprintf(word, sizeof word, "|%s|", suffix) < (int)sizeof word && !strchr(suffix, '|') &&
+           strcasestr(unit->spellings, word);
+}
+
 static bool parse_with_unit(const char *text, const UnitSuffix *units, uint64_t least,
                             uint64_t *value) {
     char *suffix;
     double number = strtod(text, &suffix);
 
     suffix += strspn(suffix, " ");
-    for (; isdigit((unsigned char)text[0]) && units->suffix; units++)
-        if (strcasecmp(suffix, units->suffix) == 0 && number * units->factor <= LARGEST_VALUE) {
+    for (; isdigit((unsigned char)text[0]) && units->spellings; units++)
+        if (is_spelled(suffix, units) && number * units->factor <= LARGEST_VALUE) {
             *value = (uint64_t)(number * units->factor);
             return *value >= least;
         }
@@ -56,7 +65,7 @@ static bool parse_with_unit(const char *text, const UnitSuffix *units, uint64_t 
 }
 
 const char *parse_count(const char *text, void *member, Arena *arena) {
-    static const UnitSuffix units[] = {{"", 1}, {0}};
+    static const UnitSuffix units[] = {{"||", 1}, {0}};
 
     (void)arena;
     return !strchr(text, '.') && parse_with_unit(text, units, 1, member)
@@ -66,16 +75,26 @@ const char *parse_count(const char *text, void *member, Arena *arena) {
 
 const char *parse_size(const char *text, void *member, Arena *arena) {
     static const UnitSuffix units[] = {
-        {"", 1},         {"K", 0x1p10},   {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40},
-        {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {0},
+        {"||B|", 1},
+        {"|K|KB|Ki|KiB|", 0x1p10},
+        {"|M|MB|Mi|MiB|", 0x1p20},
+        {"|G|GB|Gi|GiB|", 0x1p30},
+        {"|T|TB|Ti|TiB|", 0x1p40},
+        {0},
     };
 
     (void)arena;
     return parse_with_unit(text, units, 0, member) ? NULL : "is not a size, such as 512M or 10G";
 }
 
-static const UnitSuffix time_units[] = {{"ms", 1},   {"", 1e3},     {"s", 1e3},
-                                        {"m", 60e3}, {"h", 3600e3}, {0}};
+static const UnitSuffix time_units[] = {
+    {"|ms|", 1},
+    {"||s|sec|second|seconds|", 1e3},
+    {"|m|min|minute|minutes|", 60e3},
+    {"|h|hour|hours|", 3600e3},
+    {"|d|day|days|", 86400e3},
+    {0},
+};
 
 const char *parse_time(const char *text, void *member, Arena *arena) {
     (void)arena;
@@ -91,10 +110,13 @@ const char *parse_time_or_zero(const char *text, void *member, Arena *arena) {
                : "is not a time, such as 500ms, 30s or 10m";
 }
 
-const char *parse_sharing(const char *text, void *member, Arena *arena) {
-    int index = name_index(sharing_names, text);
+const char *parse_time_or_never(const char *text, void *member, Arena *arena) {
+    return parse_time_or_zero(strcasecmp(text, "never") == 0 ? "0" : text, member, arena);
+}
 
-    (void)arena;
+const char *parse_sharing(const char *text, void *member, Arena *arena) {
+    int index = name_index(sharing_names, ini_canonical_name(text, arena));
+
     *(Sharing *)member = MAX(index, 0);
     return index >= 0 ? NULL : "is not user, group or all";
 }
@@ -102,7 +124,7 @@ const char *parse_sharing(const char *text, void *member, Arena *arena) {
 const char *parse_words(const char *text, void *member, Arena *arena) {
     char *rest = arena_strdup(arena, text);
 
-    for (const char *word; (word = strtok_r(rest, " \t,", &rest));)
+    for (const char *word; (word = strtok_r(rest, " \t,\"'[]", &rest));)
         *array_push(arena, (Strings *)member) = word;
     return NULL;
 }

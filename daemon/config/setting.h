@@ -8,7 +8,8 @@
 typedef const char *SettingParser(const char *text, void *member, Arena *arena);
 
 SettingParser parse_string, parse_path, parse_bool, parse_count, parse_size, parse_time,
-    parse_time_or_zero, parse_sharing, parse_words, parse_users, parse_groups, parse_namespace;
+    parse_time_or_zero, parse_time_or_never, parse_sharing, parse_words, parse_users, parse_groups,
+    parse_namespace;
 
 /* user:NAME, group:NAME or all, to the name of that domain. */
 SettingParser parse_domain;

@@ -93,11 +93,15 @@ static bool finish_with(Task *task, Blob *stored, CacheUse use) {
     return true;
 }
 
-static void go_on_thread(Task *task, Turn kept, OffloadFunction *work, OffloadFunction *done) {
+static void wait_for_thread(Task *task, Turn kept) {
     task->state = TASK_ON_THREAD;
     task->kept = kept;
     if (kept.share)
         queue_expect(&task->engine->queue, kept);
+}
+
+static void go_on_thread(Task *task, Turn kept, OffloadFunction *work, OffloadFunction *done) {
+    wait_for_thread(task, kept);
     offload(task->engine->loop, work, done, task);
 }
 
@@ -121,8 +125,9 @@ static void store(void *context) {
 /* Logs a change, not every failure. */
 static void note_disk_health(Engine *engine, int error) {
     if (engine->is_disk_failing != (error < 0))
-        log_event(error < 0 ? "cache-unwritable" : "cache-writable", "folder",
-                  engine->config->cache_dir, "reason", error < 0 ? strerror(-error) : NULL);
+        log_at(error < 0 ? LOG_WARNING : LOG_INFO,
+               error < 0 ? "cache-unwritable" : "cache-writable", "folder",
+               engine->config->cache_dir, "reason", error < 0 ? strerror(-error) : NULL);
     engine->is_disk_failing = error < 0;
 }
 
@@ -214,17 +219,14 @@ static bool is_first_death_of_tool(Task *task, const JobOutcome *outcome) {
            ++task->deaths.others < 2;
 }
 
-static void on_outcome(Job *job, const JobOutcome *outcome) {
-    Task *task = container_of(job, Task, job);
+static void judge_outcome(Task *task, const JobOutcome *outcome) {
+    const Job *job = &task->job;
 
-    task_end_turn(task);
-    task->runner->counters.steps[job->step].jobs += task->worker_usec > 0;
-    if (task->engine->config->log_requests)
-        log_event("job", "uid", DECIMAL(task->runner->uid), "step", step_table[job->step].name,
-                  "status", status_names[outcome->meta.status], "usec", DECIMAL(task->worker_usec));
-
-    if (!toolkit_is_current(job->toolkit, ALL_TOOLS)) {
+    if (job->toolkit->stale) {
         task_finish(task, NULL, CACHE_MISS);
+    } else if (job->toolkit->hung) {
+        on_failure(task, &(JobOutcome){.meta = {STATUS_NO_TOOLKIT,
+                                                toolkit_problem(job->toolkit, &task->arena)}});
     } else if (is_first_death_of_tool(task, outcome)) {
         task_enqueue(task);
     } else if (outcome->ending == ENDING_ANSWERED) {
@@ -237,6 +239,44 @@ static void on_outcome(Job *job, const JobOutcome *outcome) {
     } else {
         on_death(task, outcome);
     }
+}
+
+static void on_tools_checked(ToolkitWaiter *waiter) {
+    Task *task = container_of(waiter, Task, checked);
+
+    if (!toolkit_await_check(task->job.toolkit, task->engine->loop, waiter))
+        return;
+
+    _cleanup_(blob_unrefp) Blob *frame = task->outcome.frame;
+    come_off_thread(task);
+    judge_outcome(task, &task->outcome);
+}
+
+/* What a job gave counts only if its tools were still the same when it had ended. */
+static void check_tools(Task *task, const JobOutcome *outcome) {
+    const char *message = outcome->meta.message;
+
+    task->outcome = (JobOutcome){
+        .ending = outcome->ending,
+        .frame = outcome->frame ? blob_ref(outcome->frame) : NULL,
+        .meta = {outcome->meta.status, message ? arena_strdup(&task->arena, message) : NULL},
+        .stderr_tail =
+            BYTES(arena_copy(&task->arena, outcome->stderr_tail), outcome->stderr_tail.size),
+    };
+    task->checked = (ToolkitWaiter){.since_usec = now_usec(), .wake = on_tools_checked};
+    wait_for_thread(task, (Turn){&task->runner->share, task->priority});
+    on_tools_checked(&task->checked);
+}
+
+static void on_outcome(Job *job, const JobOutcome *outcome) {
+    Task *task = container_of(job, Task, job);
+
+    task_end_turn(task);
+    task->runner->counters.steps[job->step].jobs += task->worker_usec > 0;
+    if (task->engine->config->log_requests)
+        log_event("job", "uid", DECIMAL(task->runner->uid), "step", step_table[job->step].name,
+                  "status", status_names[outcome->meta.status], "usec", DECIMAL(task->worker_usec));
+    check_tools(task, outcome);
 }
 
 static void on_slow(uv_timer_t *timer) {

@@ -4,9 +4,10 @@
 
 #include "daemon/engine/crash.h"
 #include "daemon/engine/task.h"
+#include "daemon/toolkit/check.h"
 
 typedef enum TaskState {
-    TASK_ON_THREAD, /* reading or writing the disk */
+    TASK_ON_THREAD, /* reading or writing the disk, or checking its tools */
     TASK_FETCHING,
     TASK_QUEUED,
     TASK_CLAIMING, /* has its turn, and asks for the cluster's lease */
@@ -29,6 +30,8 @@ struct Task {
     Priority priority; /* of that turn */
     Turn kept;         /* while it is on a thread, if the share is set */
     Deaths deaths;
+    JobOutcome outcome; /* a copy, while the tools are checked */
+    ToolkitWaiter checked;
     List held;        /* in its heir's list, while it runs on for nobody */
     uv_timer_t timer; /* to ask for the lease again, or to call it slow */
     bool is_slow;

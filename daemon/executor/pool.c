@@ -1,7 +1,9 @@
 #include "daemon/executor/pool.h"
 
 #include "daemon/executor/process.h"
+#include "daemon/executor/scratch.h"
 #include "daemon/util/log.h"
+#include "daemon/util/offload.h"
 
 /* How often running jobs are held to their limits. */
 #define WATCH_INTERVAL_MS 50
@@ -49,7 +51,7 @@ static Census take_census(const Pool *pool) {
         if (worker->for_driver || worker->state == WORKER_ENDING)
             continue;
         census.compilers++;
-        census.starting += worker->state == WORKER_STARTING;
+        census.starting += worker->state <= WORKER_STARTING;
         census.warm += worker->toolkit == pool->favourite && !worker->retiring;
     }
     return census;
@@ -99,18 +101,18 @@ static void start_watching(Pool *pool) {
 /* One at a time, so that warming up takes one CPU from the jobs and no more. */
 static void warm_one_more(Pool *pool) {
     Census census = take_census(pool);
-    Worker *worker;
 
-    if (!pool->favourite || pool->favourite->stale || census.starting > 0 ||
-        census.warm >= pool->config->workers || is_full(pool))
+    if (!pool->favourite || pool->favourite->stale || pool->favourite->hung ||
+        pool->stuck_launches > 0 || census.starting > 0 || census.warm >= pool->config->workers ||
+        is_full(pool))
         return;
 
-    int r = worker_new(&worker, pool, pool->favourite, false);
-    if (r < 0)
-        pool->on_ready(pool->context,
-                       &(WorkerReady){.status = STATUS_INTERNAL, .message = strerror(-r)});
-    else
-        start_watching(pool);
+    worker_new(pool, pool->favourite, false);
+    start_watching(pool);
+}
+
+static void tidy_scratch(const Pool *pool, OffloadFunction *work) {
+    offload_risky(pool->loop, &(RiskyWork){work}, pool->config->file_timeout_ms, NULL);
 }
 
 void pool_on_worker_change(Pool *pool) {
@@ -120,6 +122,7 @@ void pool_on_worker_change(Pool *pool) {
     } else if (list_is_empty(&pool->workers) && !uv_is_closing((uv_handle_t *)&pool->watch)) {
         uv_close((uv_handle_t *)&pool->watch, NULL);
         uv_close((uv_handle_t *)&pool->child_exited, NULL);
+        tidy_scratch(pool, scratch_remove_all);
     }
 }
 
@@ -148,31 +151,41 @@ static bool pool_can_run(const Executor *executor, const Job *job) {
     return true;
 }
 
-static void pool_run(Executor *executor, Job *job) {
-    Pool *pool = pool_of(executor);
-    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
-    Worker *worker = find_suitable(pool, job);
-    bool for_driver = needs_driver(job);
-    int r = 0;
-
+static void give_job(Pool *pool, Worker *worker, Job *job) {
     job->started_usec = 0;
-    if (!worker) {
-        make_room_for(pool, job);
-        r = worker_new(&worker, pool, job->toolkit, for_driver);
-    }
-    if (r < 0) {
-        const char *message = arena_printf(&arena, "cannot start a worker: %s", strerror(-r));
-
-        job->done(job, &(JobOutcome){ENDING_FAILED, .meta = {STATUS_INTERNAL, message}});
-        return;
-    }
-
     list_unlink(&worker->link);
     list_append(&pool->workers, &worker->link);
     start_watching(pool);
     worker_assign(worker, job);
-    if (!for_driver)
-        pool_warm_up(executor, worker->toolkit);
+    if (!worker->for_driver)
+        pool_warm_up(&pool->executor, worker->toolkit);
+}
+
+static void refuse_job(Job *job, Status status, const char *message) {
+    job->started_usec = 0;
+    job->done(job, &(JobOutcome){ENDING_FAILED, .meta = {status, message}});
+}
+
+void pool_run_on_new_worker(Pool *pool, Job *job) {
+    if (pool->stuck_launches > 0) {
+        refuse_job(job, STATUS_INTERNAL, LAUNCH_IS_STUCK);
+        return;
+    }
+    make_room_for(pool, job);
+    give_job(pool, worker_new(pool, job->toolkit, needs_driver(job)), job);
+}
+
+static void pool_run(Executor *executor, Job *job) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    Pool *pool = pool_of(executor);
+    Worker *worker = find_suitable(pool, job);
+
+    if (job->toolkit->hung)
+        refuse_job(job, STATUS_NO_TOOLKIT, toolkit_problem(job->toolkit, &arena));
+    else if (worker)
+        give_job(pool, worker, job);
+    else
+        pool_run_on_new_worker(pool, job);
 }
 
 static void pool_cancel(Executor *executor, Job *job) {
@@ -207,6 +220,7 @@ static void pool_stop(Executor *executor) {
     Pool *pool = pool_of(executor);
 
     pool->stopping = true;
+    start_watching(pool);
     list_foreach (Worker, worker, &pool->workers, link)
         worker_end(worker);
     pool_on_worker_change(pool);
@@ -216,7 +230,6 @@ static void pool_free(Executor *executor) {
     _cleanup_free_ Pool *pool = pool_of(executor);
 
     toolkit_unref(TAKE_PTR(pool->favourite));
-    scratch_deinit(&pool->scratch);
 }
 
 Executor *pool_new(uv_loop_t *loop, const Config *config, WorkerReadyCallback *on_ready,
@@ -239,5 +252,6 @@ Executor *pool_new(uv_loop_t *loop, const Config *config, WorkerReadyCallback *o
     uv_signal_init(loop, &pool->child_exited);
     pool->watch.data = pool->child_exited.data = pool;
     uv_signal_start(&pool->child_exited, on_child_exited, SIGCHLD);
+    tidy_scratch(pool, scratch_sweep);
     return &pool->executor;
 }

@@ -1,13 +1,13 @@
 #include "daemon/executor/process.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "daemon/executor/procfs.h"
+#include "daemon/executor/scratch.h"
+#include "daemon/toolkit/check.h"
 #include "daemon/util/log.h"
-#include "daemon/util/spawn.h"
+#include "daemon/util/offload.h"
 #include "protocol/base/child.h"
 
 #define STDERR_TAIL_SIZE (16 * KIB)
@@ -26,7 +26,7 @@ static void set_state(Worker *worker, WorkerState state) {
 /* Also keeps a talkative worker from blocking on the pipe. */
 static void collect_stderr(Worker *worker) {
     uint8_t chunk[64 * KIB];
-    ssize_t n = read(worker->output, chunk, sizeof chunk);
+    ssize_t n = read(worker->launch.output, chunk, sizeof chunk);
 
     if (n > 0)
         buffer_add(&worker->stderr_tail,
@@ -55,6 +55,8 @@ static void kill_and_close(Worker *worker) {
     if (worker->state == WORKER_ENDING)
         return;
     set_state(worker, WORKER_ENDING);
+    if (worker->pid == 0)
+        return;
     kill(-worker->pid, SIGKILL);
     channel_close(&worker->channel);
 }
@@ -73,8 +75,8 @@ _printf_(3, 4) static void worker_fail(Worker *worker, Status status, const char
     failure.message = arena_vprintf(&arena, format, arguments);
     va_end(arguments);
 
-    log_event("worker-failed", "pid", DECIMAL(worker->pid), "domain", worker->domain, "reason",
-              failure.message);
+    log_at(LOG_WARNING, "worker-failed", "pid", DECIMAL(worker->pid), "domain", worker->domain,
+           "reason", failure.message);
     worker_end(worker);
     report_no_start(worker, &failure);
     conclude(worker, (JobOutcome){ENDING_FAILED, .meta = failure});
@@ -100,7 +102,8 @@ void worker_assign(Worker *worker, Job *job) {
     worker->retiring |= job->single_use_worker;
     stpcpy(worker->domain, job->domain);
     job->handle = worker;
-    if (worker->state == WORKER_IDLE)
+    worker->was_waiting = worker->state == WORKER_IDLE;
+    if (worker->was_waiting)
         send_job(worker);
 }
 
@@ -198,9 +201,9 @@ static void report_death(Worker *worker, pid_t pid, int status) {
             ? arena_printf(&arena, "signal %d, %s", WTERMSIG(status), strsignal(WTERMSIG(status)))
             : arena_printf(&arena, "exit status %d", WEXITSTATUS(status));
     collect_stderr(worker);
-    log_event("worker-died", "pid", DECIMAL(pid), "domain", worker->domain, "step",
-              step_name_of(worker), "cause", failure.message, "output",
-              (const char *)worker->stderr_tail.data);
+    log_at(LOG_WARNING, "worker-died", "pid", DECIMAL(pid), "domain", worker->domain, "step",
+           step_name_of(worker), "cause", failure.message, "output",
+           (const char *)worker->stderr_tail.data);
 
     /* One that was killed says nothing of whether the next will start. */
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
@@ -211,14 +214,31 @@ static void report_death(Worker *worker, pid_t pid, int status) {
 }
 
 static void worker_free(Worker *worker) {
-    scratch_remove(worker->scratch, worker->pool->loop);
-    closep(&worker->output);
+    const Pool *pool = worker->pool;
+
+    if (worker->launch.scratch)
+        offload_risky(pool->loop, &(RiskyWork){scratch_remove}, pool->config->file_timeout_ms,
+                      worker->launch.scratch);
+    closep(&worker->launch.socket);
+    closep(&worker->launch.output);
     buffer_deinit(&worker->stderr_tail);
     toolkit_unref(worker->toolkit);
     free(worker);
 }
 
-DEFINE_CLEANUP(Worker *, worker_free)
+static void worker_remove(Worker *worker) {
+    Pool *pool = worker->pool;
+
+    list_unlink(&worker->link);
+    worker_free(worker);
+    pool_on_worker_change(pool);
+}
+
+/* That is not the job's doing, and the others that were waiting have lost theirs too. */
+static bool has_lost_its_scratch(const Worker *worker, int status) {
+    return worker->job && worker->was_waiting && WIFEXITED(status) &&
+           WEXITSTATUS(status) == WORKER_EXIT_NO_SCRATCH;
+}
 
 static bool has_exited(pid_t pid) {
     siginfo_t info = {0};
@@ -228,9 +248,10 @@ static bool has_exited(pid_t pid) {
 
 /* It is waited for last of all, since until then its pid cannot name another group. */
 void worker_reap(Worker *worker) {
-    Pool *pool = worker->pool;
     int status = 0;
 
+    if (worker->pid == 0)
+        return;
     /* What it left running could hold its socket open. What it sent last is still read. */
     if (worker->state != WORKER_ENDING && has_exited(worker->pid))
         kill(-worker->pid, SIGKILL);
@@ -238,10 +259,11 @@ void worker_reap(Worker *worker) {
         return;
 
     list_unlink(&worker->link);
-    if (!worker->ended_by_us)
+    if (has_lost_its_scratch(worker, status))
+        pool_run_on_new_worker(worker->pool, TAKE_PTR(worker->job));
+    else if (!worker->ended_by_us)
         report_death(worker, worker->pid, status);
-    worker_free(worker);
-    pool_on_worker_change(pool);
+    worker_remove(worker);
 }
 
 static void on_closed(Channel *channel) {
@@ -262,10 +284,30 @@ static void watch_job(Worker *worker, uint64_t elapsed_ms) {
                     step_name_of(worker), config->worker_memory / MIB);
 }
 
-void worker_watch(Worker *worker) {
-    uint64_t elapsed_ms = (now_usec() - worker->since_usec) / 1000;
+static bool is_held_up_by_toolkit(Worker *worker) {
+    if (worker->state == WORKER_IDLE || worker->state == WORKER_ENDING)
+        return false;
+    toolkit_keep_checking(worker->toolkit, worker->pool->loop);
+    return worker->toolkit->hung;
+}
 
-    if (worker->state == WORKER_BUSY)
+/* A file system can keep a process from dying, but must not keep the daemon from it. */
+static void abandon(Worker *worker) {
+    list_unlink(&worker->link);
+    pool_on_worker_change(TAKE_PTR(worker->pool));
+}
+
+void worker_watch(Worker *worker) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    uint64_t elapsed_ms = (now_usec() - worker->since_usec) / 1000;
+    const Pool *pool = worker->pool;
+
+    if (is_held_up_by_toolkit(worker))
+        worker_fail(worker, STATUS_NO_TOOLKIT, "%s", toolkit_problem(worker->toolkit, &arena));
+    else if (worker->state == WORKER_ENDING && pool->stopping &&
+             elapsed_ms > pool->config->file_timeout_ms)
+        abandon(worker);
+    else if (worker->state == WORKER_BUSY)
         watch_job(worker, elapsed_ms);
     else if (worker->state == WORKER_STARTING && elapsed_ms > START_TIMEOUT_MS)
         worker_fail(worker, STATUS_TIMEOUT, "a worker did not start in %d s",
@@ -286,7 +328,7 @@ static void send_setup(Worker *worker, Arena *arena) {
     Frame frame = {.type = FRAME_SETUP};
     WorkerSetup setup = {
         .tools = toolkit_files(worker->toolkit, arena),
-        .scratch = worker->scratch,
+        .scratch = worker->launch.scratch,
         .sandbox = sandbox_mode_of(config),
         .memory_limit = config->worker_memory,
         .output_limit = config->worker_output,
@@ -297,31 +339,53 @@ static void send_setup(Worker *worker, Arena *arena) {
         out_of_memory();
 }
 
-int worker_new(Worker **worker, Pool *pool, Toolkit *toolkit, bool for_driver) {
+static void launch(void *context) {
+    launch_worker(&((Worker *)context)->launch);
+}
+
+static void on_launch_stuck(void *context) {
+    Worker *worker = context;
+
+    if (!worker->pool)
+        return;
+    worker->is_launch_stuck = true;
+    worker->pool->stuck_launches++;
+    worker_fail(worker, STATUS_INTERNAL, LAUNCH_IS_STUCK);
+}
+
+static void on_launched(void *context) {
     static const ChannelHooks hooks = {on_header, on_frame, on_hang_up, on_closed};
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
-    _cleanup_(worker_freep) Worker *self = must_new(Worker);
-    int ends[2];
+    Worker *worker = context;
 
-    *self = (Worker){
-        .pool = pool, .toolkit = toolkit_ref(toolkit), .for_driver = for_driver, .output = -1};
-    self->scratch = scratch_add(&pool->scratch, pool->loop);
-    if (!self->scratch || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
+    if (!worker->pool)
+        return;
+    worker->pool->stuck_launches -= worker->is_launch_stuck;
+    if (worker->launch.pid < 0) {
+        worker_fail(worker, STATUS_INTERNAL, "cannot start a worker: %s",
+                    strerror(-worker->launch.pid));
+        worker_remove(worker);
+        return;
+    }
 
-    _cleanup_close_ int ours = ends[0], theirs = ends[1];
-    const char *program =
-        path_of_program(for_driver ? DRIVER_WORKER_PROGRAM : WORKER_PROGRAM, &arena);
-    self->pid =
-        spawn_process(&(Spawn){program, NULL, theirs, self->scratch, for_driver}, &self->output);
-    if (self->pid < 0)
-        return self->pid;
+    worker->pid = worker->launch.pid;
+    set_state(worker, WORKER_STARTING);
+    channel_open(&worker->channel, worker->pool->loop, TAKE_FD(worker->launch.socket), &hooks);
+    if (worker->ended_by_us)
+        kill_and_close(worker);
+    else
+        send_setup(worker, &arena);
+}
 
-    fcntl(self->output, F_SETFL, O_NONBLOCK);
-    set_state(self, WORKER_STARTING);
-    list_append(&pool->workers, &self->link);
-    channel_open(&self->channel, pool->loop, TAKE_FD(ours), &hooks);
-    send_setup(self, &arena);
-    *worker = TAKE_PTR(self);
-    return 0;
+Worker *worker_new(Pool *pool, Toolkit *toolkit, bool for_driver) {
+    static const RiskyWork work = {launch, on_launched, on_launch_stuck};
+    Worker *worker = must_new(Worker);
+
+    *worker = (Worker){.pool = pool,
+                       .toolkit = toolkit_ref(toolkit),
+                       .launch = {for_driver},
+                       .for_driver = for_driver};
+    list_append(&pool->workers, &worker->link);
+    offload_risky(pool->loop, &work, pool->config->file_timeout_ms, worker);
+    return worker;
 }

@@ -5,13 +5,17 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "cache/thread.h"
 #include "daemon/util/log.h"
-#include "daemon/util/offload.h"
 #include "protocol/base/io.h"
 
-#define UNIQUE "XXXXXX"
+#define PREFIX "nvvmd-scratch-"
 /* A younger folder may be one whose daemon is about to lock it. */
 #define ABANDONED_AFTER_SEC 10
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static char *root;
+static int root_lock = -1;
 
 static int lock_folder(const char *path) {
     _cleanup_close_ int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -31,10 +35,19 @@ static void remove_if_abandoned(const char *path) {
         remove_tree(path);
 }
 
-static void sweep(void *pattern) {
+static const char *chosen_parent(void) {
+    const char *chosen = getenv("TMPDIR");
+
+    return chosen && chosen[0] == '/' ? chosen : P_tmpdir;
+}
+
+void scratch_sweep(void *unused) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     glob_t found;
 
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
+    (void)unused;
+    if (glob(arena_printf(&arena, "%s/" PREFIX "??????", chosen_parent()), GLOB_NOSORT, NULL,
+             &found) != 0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++)
         remove_if_abandoned(found.gl_pathv[i]);
@@ -44,49 +57,40 @@ static void sweep(void *pattern) {
 static char *make_unique_folder(const char *parent, const char *prefix) {
     _cleanup_free_ char *path = NULL;
 
-    if (asprintf(&path, "%s/%s" UNIQUE, parent, prefix) < 0)
+    if (asprintf(&path, "%s/%sXXXXXX", parent, prefix) < 0)
         out_of_memory();
     return mkdtemp(path) ? TAKE_PTR(path) : NULL;
 }
 
-static int scratch_init(Scratch *scratch, uv_loop_t *loop) {
-    const char *chosen = getenv("TMPDIR");
-
-    scratch->path =
-        chosen && chosen[0] == '/' ? make_unique_folder(chosen, "nvvmd-scratch-") : NULL;
-    scratch->path = scratch->path ?: make_unique_folder("/tmp", "nvvmd-scratch-");
-    if (!scratch->path)
-        return -errno;
-    scratch->lock = lock_folder(scratch->path);
-
-    char *pattern = must(strdup(scratch->path));
-    memset(pattern + strlen(pattern) - strlen(UNIQUE), '?', strlen(UNIQUE));
-    offload(loop, sweep, free, pattern);
-    return 0;
+static void remove_root(void) {
+    if (root)
+        remove_tree(root);
+    free(TAKE_PTR(root));
+    closep(&(int){TAKE_FD(root_lock)});
 }
 
-void scratch_deinit(Scratch *scratch) {
-    if (!scratch->path)
-        return;
-    remove_tree(scratch->path);
-    closep(&scratch->lock);
-    free(TAKE_PTR(scratch->path));
+char *scratch_add(void) {
+    LOCK(&mutex);
+
+    /* A daemon outlives the job that started it, and that job's TMPDIR may not. */
+    if (!root || access(root, F_OK) < 0) {
+        remove_root();
+        root = make_unique_folder(chosen_parent(), PREFIX) ?: make_unique_folder(P_tmpdir, PREFIX);
+        if (!root)
+            return NULL;
+        root_lock = lock_folder(root);
+    }
+    return make_unique_folder(root, "");
 }
 
-char *scratch_add(Scratch *scratch, uv_loop_t *loop) {
-    /* A daemon outlives the build that started it, and that build's TMPDIR may not. */
-    if (scratch->path && access(scratch->path, F_OK) < 0)
-        scratch_deinit(scratch);
-    if (!scratch->path && scratch_init(scratch, loop) < 0)
-        return NULL;
-    return make_unique_folder(scratch->path, "");
-}
-
-static void remove_folder(void *path) {
+void scratch_remove(void *path) {
+    LOCK(&mutex);
     remove_tree(path);
+    free(path);
 }
 
-void scratch_remove(char *path, uv_loop_t *loop) {
-    if (path)
-        offload(loop, remove_folder, free, path);
+void scratch_remove_all(void *unused) {
+    (void)unused;
+    LOCK(&mutex);
+    remove_root();
 }

@@ -36,7 +36,6 @@ static const char *missing_tool(Plan *plan, const JobSpec *spec) {
 static void note_key(Plan *plan, const Recipe *recipe) {
     Bytes settings = BYTES(recipe->fields.data, recipe->settings_size);
 
-    plan->tools |= recipe->tools;
     array_foreach (known, &plan->key_settings)
         if (bytes_equal(*known, settings))
             return;
@@ -68,12 +67,6 @@ void start_step(Plan *plan, StepRequest *step, JobSpec spec, Artifacts inputs) {
     step_request_start(step, &plan->requester, &recipe);
 }
 
-/* A worker knows best what it lacks. A toolkit that has gained a tool since becomes stale. */
-static void look_for_new_tools(Toolkit *toolkit) {
-    for (Tool tool = 0; tool < TOOL_COUNT; tool++)
-        toolkit_has(toolkit, tool);
-}
-
 PlanState read_step(Plan *plan, const StepRequest *step) {
     if (!step->result)
         return PLAN_PENDING;
@@ -81,8 +74,6 @@ PlanState read_step(Plan *plan, const StepRequest *step) {
     const JobResult *meta = &step->result->meta;
     *array_push(&plan->arena, &plan->results) = step->result;
     plan->reply.tool_status = meta->tool_status;
-    if (meta->status == STATUS_NO_TOOLKIT)
-        look_for_new_tools(plan->requester.toolkit);
     return meta->status == STATUS_OK ? PLAN_DONE : fail(plan, meta->status, meta->message);
 }
 

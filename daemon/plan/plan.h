@@ -22,7 +22,6 @@ typedef struct Plan {
     size_t target_count;
     StepRequest probe, merge, pack, embed;
     ARRAY(StepRequest *) started;
-    ToolSet tools;
     BytesList key_settings; /* the fields of those steps' keys, up to their inputs */
     const char *step;       /* the last that was started */
 

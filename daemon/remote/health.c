@@ -20,12 +20,16 @@ static uint64_t next_rest(const Remote *remote, uint64_t last_ms) {
                LONGEST_REST_MS);
 }
 
-static int run_probe(RemoteOperation *probe, Store *store) {
+int remote_probe(Store *store, const Address *address) {
     _cleanup_(buffer_deinit) Buffer entry = {0};
-    int r = store->config->kind->get(store, &probe->address, &entry);
+    int r = store->config->kind->get(store, address, &entry);
 
     /* Nothing is stored under this key. */
     return r == -ENOENT ? 0 : r < 0 ? r : -EBADMSG;
+}
+
+static int run_probe(RemoteOperation *probe, Store *store) {
+    return remote_probe(store, &probe->address);
 }
 
 static void rest(Remote *remote);
@@ -68,7 +72,7 @@ static void go_down(Remote *remote, const Address *address) {
     thread_pool_cancel_waiting(remote->fetchers);
     thread_pool_cancel_waiting(remote->uploaders);
     rest(remote);
-    log_event("remote-unavailable", "reason", health->last_error);
+    log_at(LOG_WARNING, "remote-unavailable", "reason", health->last_error);
 }
 
 static void stop_writing(Remote *remote) {
@@ -79,7 +83,7 @@ static void stop_writing(Remote *remote) {
     health->write_rest_ms = next_rest(remote, health->write_rest_ms);
     health->writable_at_ms = uv_now(remote->loop) + health->write_rest_ms;
     thread_pool_cancel_waiting(remote->uploaders);
-    log_event("remote-unwritable", "reason", health->last_error);
+    log_at(LOG_WARNING, "remote-unwritable", "reason", health->last_error);
 }
 
 void remote_note_failure(Remote *remote, const Address *address, int error, const char *problem) {

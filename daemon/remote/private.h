@@ -55,6 +55,8 @@ void remote_unref(Remote *remote);
 void remote_send(Remote *remote, ThreadPool *threads, RemoteOperation *operation);
 
 /* health.c */
+/* Blocks. Whether the store says that it has nothing at an address that is never used. */
+int remote_probe(Store *store, const Address *address);
 void remote_note_result(Remote *remote, const RemoteOperation *operation);
 void remote_note_failure(Remote *remote, const Address *address, int error, const char *problem);
 void remote_note_fetch(Remote *remote, const RemoteOperation *operation, bool was_bad);

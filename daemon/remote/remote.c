@@ -110,7 +110,7 @@ static int load_keys(Remote *remote, const RemoteConfig *config, Buffer *problem
     return r;
 }
 
-static int open_store(Remote *remote, const RemoteConfig *config, Buffer *problem) {
+static int configure_store(Remote *remote, const RemoteConfig *config, Buffer *problem) {
     if (!config->key_file && config->trusted_keys.count == 0) {
         buffer_add_string(problem, "a remote needs --remote-key FILE, which `nvvmc keygen FILE` "
                                    "makes, or to only read it --remote-trust KEY");
@@ -121,11 +121,17 @@ static int open_store(Remote *remote, const RemoteConfig *config, Buffer *proble
         return -EINVAL;
     }
 
-    int r = store_config_init(&remote->store, config->url, config->secret_file, config->ca_file,
-                              problem);
+    return store_config_init(&remote->store, config->url, config->secret_file, config->ca_file,
+                             problem);
+}
 
-    if (r < 0)
-        return r;
+static int configure(Remote *remote, const RemoteConfig *config, Buffer *problem) {
+    return load_keys(remote, config, problem)
+               ?: config->url ? configure_store(remote, config, problem)
+                              : 0;
+}
+
+static int start_threads(Remote *remote) {
     remote->fetchers =
         thread_pool_new(remote->loop, &remote->store, FETCH_THREADS, on_operation, remote);
     remote->uploaders =
@@ -152,16 +158,39 @@ int remote_new(Remote **result, uv_loop_t *loop, const RemoteConfig *config, Buf
     timer_open(remote, &remote->close_timer);
     timer_open(remote, &remote->health.probe_timer);
 
-    int r = load_keys(remote, config, problem);
+    int r = configure(remote, config, problem);
 
     if (r == 0 && config->url)
-        r = open_store(remote, config, problem);
+        r = start_threads(remote);
     if (r < 0) {
         remote_close(remote);
         return r;
     }
     *result = remote;
     return 0;
+}
+
+static int try_store(const StoreConfig *config, const char *space, Buffer *problem) {
+    Address address = remote_address(space, &(Digest){0});
+    Store *store = must(store_new(config));
+
+    int r = remote_probe(store, &address);
+    if (r < 0)
+        buffer_printf(problem, "the remote store cannot be used: %s",
+                      store->problem[0] ? store->problem : strerror(-r));
+    store_free(store);
+    return r < 0 ? -EHOSTUNREACH : 0;
+}
+
+int remote_try(const RemoteConfig *config, const char *space, Buffer *problem) {
+    Remote *remote = must_new(Remote);
+
+    *remote = (Remote){.references = 1, .store.timeout_ms = config->timeout_ms};
+    int r = configure(remote, config, problem);
+    if (r == 0 && config->url)
+        r = try_store(&remote->store, space, problem);
+    remote_unref(remote);
+    return r;
 }
 
 bool remote_has_leases(const Remote *remote) {

@@ -30,6 +30,11 @@ typedef void RemoteCallback(void *context, RemoteAnswer answer);
 
 /* Reads the key and secret files, but does not connect. On failure `problem` says why. */
 int remote_new(Remote **result, uv_loop_t *loop, const RemoteConfig *config, Buffer *problem);
+/*
+ * Blocks: reads the same files, and asks the store once. -EHOSTUNREACH if it is the store that
+ * fails. `problem` says why.
+ */
+int remote_try(const RemoteConfig *config, const char *space, Buffer *problem);
 /* Only from here on does it keep the loop alive, for the one time-out that uploads get to finish.
  */
 void remote_close(Remote *remote);

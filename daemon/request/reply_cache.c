@@ -1,6 +1,7 @@
 #include "daemon/request/reply_cache.h"
 
 #include "daemon/request/explain.h"
+#include "daemon/toolkit/notices.h"
 #include "daemon/util/log.h"
 
 /* The loop hashes and compares a request: a third of a millisecond at this size. */
@@ -19,22 +20,12 @@ typedef struct ReplyHead {
 static bool is_still_true(const ReplyHead *head, Connection *connection) {
     Server *server = connection->server;
     Toolkit *toolkit = catalog_by_id(&server->catalog, head->facts.toolkit_id);
-    ToolCheck *checked = &connection->checked;
-    ToolSet tools = head->facts.tools;
 
-    if (!toolkit || toolkit->stale || uv_now(server->loop) >= head->expires_ms)
-        return false;
-
-    /* An upgrade of our own programs is rare, so one look for each connection will do. */
-    if (checked->toolkit_id != toolkit->id)
-        tools |= OWN_TOOLS;
-    /* One look at the files serves all the requests that had been sent before it. */
-    if (checked->read != connection->channel.reads || checked->toolkit_id != toolkit->id)
-        *checked = (ToolCheck){connection->channel.reads, toolkit->id, 0};
-
-    ToolSet unchecked = tools & ~checked->tools;
-    checked->tools |= tools;
-    return toolkit_is_current(toolkit, unchecked);
+    /* One look serves all the requests that had been sent before it. */
+    if (TAKE(connection->noticed_read, connection->channel.reads) != connection->channel.reads)
+        notices_collect();
+    return toolkit && uv_now(server->loop) < head->expires_ms &&
+           toolkit_is_known_unchanged(toolkit, server->loop);
 }
 
 bool reply_cache_answer(Connection *connection, const Command *command) {

@@ -9,7 +9,6 @@
 
 typedef struct ReplyFacts {
     uint64_t toolkit_id;
-    ToolSet tools; /* those that must not have changed */
     Status status;
     uint64_t worker_usec;
 } ReplyFacts;

@@ -19,7 +19,7 @@ typedef struct Request {
     Artifacts inputs;
 
     List tag_link;
-    CatalogWaiter waiter;
+    ToolkitWaiter waiter;
     Plan plan;
     Charge bytes; /* for the frame, which a thread may still read after the call has ended */
     Charge parts; /* for the steps of a plan that has fanned out */
@@ -113,8 +113,7 @@ static void remember(Request *request, Frame *frame, Bytes parts, uint64_t worke
     hit.cache = CACHE_HIT;
     set_reply(frame, &hit, &request->arena);
     reply_cache_put(request->call.connection, plan->requester.domain, blob_bytes(request->frame),
-                    frame,
-                    (ReplyFacts){plan->requester.toolkit->id, plan->tools, hit.status, worker_usec},
+                    frame, (ReplyFacts){plan->requester.toolkit->id, hit.status, worker_usec},
                     name_of(request), parts);
 }
 
@@ -165,7 +164,7 @@ static void note_progress(Request *request) {
         channel_send(&connection->channel, &frame, NULL);
 }
 
-static void start_plan(CatalogWaiter *waiter);
+static void start_plan(ToolkitWaiter *waiter);
 
 static void advance(Requester *requester, bool tool_changed) {
     Request *request = container_of(requester, Request, plan.requester);
@@ -183,17 +182,17 @@ static void advance(Requester *requester, bool tool_changed) {
     }
 }
 
-static void start_plan(CatalogWaiter *waiter) {
+static void start_plan(ToolkitWaiter *waiter) {
     Request *request = container_of(waiter, Request, waiter);
     Requester *requester = &request->plan.requester;
     Catalog *catalog = &request->call.connection->server->catalog;
     CompileReply refusal = {0};
     Toolkit *toolkit;
 
-    int r = catalog_choose(catalog, &request->meta, &toolkit, &refusal, &request->arena);
-    if (r == -EAGAIN) {
-        catalog_wait(catalog, waiter);
-    } else if (r < 0) {
+    int r = catalog_choose(catalog, &request->meta, waiter, &toolkit, &refusal, &request->arena);
+    if (r == -EAGAIN)
+        return;
+    if (r < 0) {
         refuse(&request->call, refusal.status, refusal.message);
     } else {
         count_once(request);
@@ -275,7 +274,7 @@ static Request *request_new(Connection *connection, const Command *command) {
     request->frame = must(arrival_keep(command->arrival));
     request->bytes = TAKE(request->call.input, (Charge){0});
     request->arrived_usec = now_usec();
-    request->waiter.wake = start_plan;
+    request->waiter = (ToolkitWaiter){.since_usec = request->arrived_usec, .wake = start_plan};
     list_init(&request->waiter.link);
     list_init(&request->tag_link);
 

@@ -76,8 +76,9 @@ bool call_begin(PendingCall *call, Connection *connection, uint32_t id) {
     Server *server = connection->server;
     uint64_t limit = server->config->queued_jobs;
 
-    *call = (PendingCall){.connection = connection, .id = id};
-    if (!server->takes_calls) {
+    *call = (PendingCall){
+        .connection = connection, .id = id, .is_late = server->admission != ADMIT_ALL};
+    if (server->admission == ADMIT_NONE) {
         connection_refuse(connection, id, STATUS_SHUTTING_DOWN, "the daemon is shutting down");
     } else if (find_call(connection, id)) {
         connection_refuse(connection, id, STATUS_BAD_REQUEST, "request %u is still in flight", id);
@@ -89,7 +90,7 @@ bool call_begin(PendingCall *call, Connection *connection, uint32_t id) {
         call->input = TAKE(connection->arriving, (Charge){0});
         list_append(&connection->calls, &call->link);
         connection->references++;
-        server->calls++;
+        server->calls += !call->is_late;
         channel_owe(&connection->channel, 1);
         return true;
     }
@@ -102,7 +103,7 @@ void call_end(PendingCall *call) {
     list_unlink(&call->link);
     charge_refund(&call->job);
     charge_refund(&call->input);
-    connection->server->calls--;
+    connection->server->calls -= !call->is_late;
     connection->server->used_ms = uv_now(connection->server->loop);
     channel_owe(&connection->channel, -1);
     connection_unref(connection);
@@ -226,7 +227,7 @@ void connection_close(Connection *connection) {
 }
 
 static void turn_away(Connection *connection) {
-    log_event("denied", "uid", DECIMAL(connection->identity.uid));
+    log_at(LOG_WARNING, "denied", "uid", DECIMAL(connection->identity.uid));
     connection_refuse(connection, 0, STATUS_DENIED,
                       connection->server->config->shared
                           ? "user %u is not among this daemon's allowed users and groups"

@@ -9,12 +9,6 @@
 #include "daemon/server/identity.h"
 #include "daemon/server/server.h"
 
-/* Which tool files were last found unchanged, and after which of the channel's reads. */
-typedef struct ToolCheck {
-    uint64_t read, toolkit_id;
-    ToolSet tools;
-} ToolCheck;
-
 struct Connection {
     List link;
     size_t references;
@@ -25,7 +19,7 @@ struct Connection {
     Charge slot;
     Charge arriving; /* for the frame that is being read */
     List calls;
-    ToolCheck checked;
+    uint64_t noticed_read; /* after which of the channel's reads notices were last collected */
 };
 
 typedef struct PendingCall {
@@ -33,6 +27,7 @@ typedef struct PendingCall {
     Connection *connection;
     uint32_t id;
     Charge job, input;
+    bool is_late; /* it came during the drain, which does not wait for it */
     /* Answers with that status and ends the call. NULL for work that always runs to its end. */
     void (*cancel)(struct PendingCall *call, Status status, const char *message);
 } PendingCall;

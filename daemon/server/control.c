@@ -6,7 +6,7 @@
 
 typedef struct Hello {
     PendingCall call;
-    CatalogWaiter waiter;
+    ToolkitWaiter waiter;
 } Hello;
 
 /* A walk over the disk tier. */
@@ -19,22 +19,22 @@ typedef struct Walk {
 
 static Strings list_features(const Config *config) {
     static const char *features[] = {
-        "cancel", "progress", "tag",    "explain", "report", "prepare",
-        "split",  "link",     "fatbin", "object",  "export", "jit",
+        "cancel", "progress", "tag",    "explain", "report", "prepare",  "split",
+        "link",   "fatbin",   "object", "export",  "ping",   "diagnose", "jit",
     };
 
     /* The last is offered only where the driver may be used. */
     return (Strings){.items = features, .count = ARRAY_SIZE(features) - !config->driver};
 }
 
-/* False while one is loading. */
-static bool list_toolkits(Server *server, HelloReply *reply, Arena *arena) {
-    Toolkit *toolkit;
+/* False if the waiter has to wait for one. */
+static bool list_toolkits(Server *server, ToolkitWaiter *waiter, HelloReply *reply, Arena *arena) {
+    for (size_t i = 0; i < server->config->toolkits.count; i++) {
+        const Toolkit *toolkit = catalog_configured(&server->catalog, i, waiter);
 
-    for (size_t i = 0; (toolkit = catalog_configured(&server->catalog, i)); i++) {
-        if (toolkit->loading)
+        if (!toolkit)
             return false;
-        if (toolkit->root)
+        if (toolkit->root && !toolkit->loading)
             *array_push(arena, &reply->toolkits) =
                 (ToolkitInfo){server->config->toolkits.items[i].name, toolkit->root,
                               toolkit_files(toolkit, arena)};
@@ -42,7 +42,7 @@ static bool list_toolkits(Server *server, HelloReply *reply, Arena *arena) {
     return true;
 }
 
-static void answer_hello(CatalogWaiter *waiter) {
+static void answer_hello(ToolkitWaiter *waiter) {
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
     Hello *hello = container_of(waiter, Hello, waiter);
     Server *server = hello->call.connection->server;
@@ -60,10 +60,10 @@ static void answer_hello(CatalogWaiter *waiter) {
         .cache_dir = config->cache_dir,
     };
 
-    if (!list_toolkits(server, &reply, &arena)) {
-        catalog_wait(&server->catalog, waiter);
+    if (server->is_starting)
+        list_append(&server->start_waiters, &waiter->link);
+    if (server->is_starting || !list_toolkits(server, waiter, &reply, &arena))
         return;
-    }
 
     if (frame_set_meta(&frame, &hello_reply_schema, &reply, &arena) < 0)
         out_of_memory();
@@ -72,12 +72,26 @@ static void answer_hello(CatalogWaiter *waiter) {
     free(hello);
 }
 
+static void cancel_hello(PendingCall *call, Status status, const char *message) {
+    _cleanup_free_ Hello *hello = container_of(call, Hello, call);
+
+    list_unlink(&hello->waiter.link);
+    connection_refuse(call->connection, call->id, status, "%s", message);
+    call_end(call);
+}
+
 void control_hello(Connection *connection, const Command *command) {
     _cleanup_free_ Hello *hello = must_new(Hello);
 
-    hello->waiter.wake = answer_hello;
-    if (call_begin(&hello->call, connection, command->id))
-        answer_hello(&TAKE_PTR(hello)->waiter);
+    if (!call_begin(&hello->call, connection, command->id))
+        return;
+    hello->call.cancel = cancel_hello;
+    hello->waiter = (ToolkitWaiter){.since_usec = now_usec(), .wake = answer_hello};
+    answer_hello(&TAKE_PTR(hello)->waiter);
+}
+
+void control_ping(Connection *connection, const Command *command) {
+    connection_answer(connection, command->id, NULL, (BytesList){0});
 }
 
 void control_stats(Connection *connection, const Command *command) {

@@ -4,4 +4,5 @@
 
 #include "daemon/server/connection.h"
 
-CommandHandler control_hello, control_stats, control_clear, control_verify_cache, control_reload;
+CommandHandler control_hello, control_ping, control_stats, control_clear, control_verify_cache,
+    control_reload;

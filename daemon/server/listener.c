@@ -1,10 +1,12 @@
 #include "daemon/server/listener.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/util/log.h"
+#include "daemon/util/offload.h"
 #include "daemon/util/spawn.h"
 #include "protocol/base/io.h"
 #include "protocol/lock_file.h"
@@ -90,7 +92,9 @@ static int bind_own(Listener *listener, const Config *config, Buffer *problem) {
     mode_t mask = umask(config->shared ? 0111 : 0177);
     int r = bind(listener->fd, (const struct sockaddr *)&address, sizeof address);
     umask(mask);
-    return r < 0 || listen(listener->fd, SOMAXCONN) < 0 ? refuse(problem, "listen on", path) : 0;
+    if (r < 0 || lstat(path, &listener->file) < 0 || listen(listener->fd, SOMAXCONN) < 0)
+        return refuse(problem, "listen on", path);
+    return 0;
 }
 
 static int inherit(Listener *listener, int count, Buffer *problem) {
@@ -101,11 +105,30 @@ static int inherit(Listener *listener, int count, Buffer *problem) {
     return -EINVAL;
 }
 
+/* Left in the backlog, they would have systemd start the daemon again and again. */
+void listener_turn_away(const char *reason) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    CompileReply reply = {STATUS_UNAVAILABLE,
+                          arena_printf(&arena, "the daemon cannot start: %s", reason)};
+    struct pollfd backlog = {SD_LISTEN_FDS_START, POLLIN};
+    Frame frame = {.type = FRAME_REPLY};
+
+    if (sd_listen_fds(false) != 1 ||
+        frame_set_meta(&frame, &compile_reply_schema, &reply, &arena) < 0)
+        return;
+    for (int i = 0; i < SOMAXCONN && poll(&backlog, 1, 0) > 0; i++) {
+        _cleanup_close_ int fd = accept4(backlog.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        frame_send(fd, &frame);
+    }
+}
+
 int listener_open(Listener *listener, uv_loop_t *loop, const Config *config,
                   ListenerCallback *on_client, Buffer *problem) {
     int inherited = sd_listen_fds(false);
 
-    *listener = (Listener){.lock = -1, .on_client = on_client};
+    *listener =
+        (Listener){.lock = -1, .timeout_ms = config->file_timeout_ms, .on_client = on_client};
     int r =
         inherited > 0 ? inherit(listener, inherited, problem) : bind_own(listener, config, problem);
     return r < 0 ? r : uv_poll_init(loop, &listener->poll, listener->fd);
@@ -124,7 +147,7 @@ static void on_pending(uv_poll_t *poll, int status, int events) {
         }
         /* The client stays in the backlog, so the loop would spin on it. */
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-            log_event("accept-failed", "reason", strerror(errno));
+            log_at(LOG_ERR, "accept-failed", "reason", strerror(errno));
             uv_poll_stop(poll);
         }
         return;
@@ -136,10 +159,42 @@ void listener_resume(Listener *listener) {
         uv_poll_start(&listener->poll, UV_READABLE, on_pending);
 }
 
-void listener_close(Listener *listener) {
-    uv_close((uv_handle_t *)&listener->poll, NULL);
-    if (listener->path)
+/* While the socket is open, no other file can have its inode. */
+static bool is_gone(const Listener *listener) {
+    struct stat now;
+
+    if (lstat(listener->path, &now) < 0)
+        return errno == ENOENT || errno == ENOTDIR || errno == ESTALE;
+    return now.st_dev != listener->file.st_dev || now.st_ino != listener->file.st_ino;
+}
+
+static void check(void *context) {
+    Listener *listener = context;
+
+    listener->is_lost = is_gone(listener);
+    listener->is_checking = false;
+}
+
+void listener_check(Listener *listener) {
+    if (listener->path && !atomic_exchange(&listener->is_checking, true))
+        offload_risky(listener->poll.loop, &(RiskyWork){check}, listener->timeout_ms, listener);
+}
+
+static void give_up_path(void *context) {
+    Listener *listener = context;
+
+    if (!is_gone(listener))
         unlink(listener->path);
     closep(&listener->lock);
     closep(&listener->fd);
+}
+
+void listener_close(Listener *listener) {
+    uv_close((uv_handle_t *)&listener->poll, NULL);
+    if (!listener->path) {
+        close(listener->fd);
+        return;
+    }
+    shutdown(listener->fd, SHUT_RDWR); /* refuses clients from here on */
+    offload_risky(listener->poll.loop, &(RiskyWork){give_up_path}, listener->timeout_ms, listener);
 }

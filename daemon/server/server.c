@@ -9,6 +9,7 @@ void server_init(Server *server, Engine *engine, const Route *routes) {
         .config = engine->config,
         .routes = routes,
         .engine = engine,
+        .is_starting = true,
         .started_ms = uv_now(engine->loop),
         .used_ms = uv_now(engine->loop),
         .replies = must(memory_tier_new(half_of_memory(engine->config))),
@@ -17,7 +18,16 @@ void server_init(Server *server, Engine *engine, const Route *routes) {
     };
     list_init(&server->connections);
     list_init(&server->users);
+    list_init(&server->start_waiters);
     catalog_init(&server->catalog, server->loop, server->config);
+}
+
+void server_finish_starting(Server *server) {
+    server->is_starting = false;
+    list_foreach (ToolkitWaiter, waiter, &server->start_waiters, link) {
+        list_unlink(&waiter->link);
+        waiter->wake(waiter);
+    }
 }
 
 void server_stop(Server *server) {

@@ -27,6 +27,12 @@ typedef struct Route {
     bool decodes_itself;    /* its metadata is no ControlRequest */
 } Route;
 
+typedef enum Admission {
+    ADMIT_ALL,
+    ADMIT_AS_LATE, /* served, but not waited for: their clients repeat them to the next daemon */
+    ADMIT_NONE,
+} Admission;
+
 typedef struct Server {
     uv_loop_t *loop;
     const Config *config;
@@ -34,9 +40,11 @@ typedef struct Server {
     Engine *engine;
     Catalog catalog;
 
-    bool takes_calls;
+    Admission admission;
+    bool is_starting;
     List connections, users;
-    size_t calls; /* requests that have not been answered */
+    List start_waiters; /* ToolkitWaiters */
+    size_t calls;       /* requests that have not been answered, but for late ones */
     uint64_t started_ms, used_ms;
 
     MemoryTier *replies; /* by the bytes of their request */
@@ -46,6 +54,8 @@ typedef struct Server {
 } Server;
 
 void server_init(Server *server, Engine *engine, const Route *routes);
+/* Until then, hello waits: it tells of the first worker's sandbox. */
+void server_finish_starting(Server *server);
 /* Closes all connections. */
 void server_stop(Server *server);
 void server_deinit(Server *server);

@@ -1,21 +1,16 @@
 #include "daemon/toolkit/catalog.h"
 
+#include "daemon/toolkit/notices.h"
 #include "daemon/util/log.h"
-#include "daemon/util/offload.h"
 
 /* Besides the configured ones. */
 #define MOST_TOOLKITS 16
-
-typedef struct Load {
-    Catalog *catalog;
-    Toolkit *toolkit;
-    const char *cache_folder;
-} Load;
+/* What kept one from loading may have been mended in a file that is not watched. */
+#define RETRY_PROBLEM_AFTER_USEC 2000000
 
 void catalog_init(Catalog *catalog, uv_loop_t *loop, const Config *config) {
     *catalog = (Catalog){.loop = loop, .config = config};
     list_init(&catalog->toolkits);
-    list_init(&catalog->waiters);
 }
 
 static void forget(Toolkit *toolkit) {
@@ -29,43 +24,34 @@ void catalog_reset(Catalog *catalog, const Config *config) {
         forget(toolkit);
 }
 
-static void load(void *context) {
-    Load *self = context;
-
-    toolkit_load(self->toolkit, self->cache_folder);
-}
-
-static void wake_waiters(Catalog *catalog) {
-    /* A marker ends the round, since a waiter that is woken may wait again. */
-    CatalogWaiter marker, *waiter;
-
-    list_append(&catalog->waiters, &marker.link);
-    while ((waiter = list_first(&catalog->waiters, CatalogWaiter, link)) != &marker) {
-        list_unlink(&waiter->link);
-        waiter->wake(waiter);
-    }
-    list_unlink(&marker.link);
-}
-
-static void on_loaded(void *context) {
-    _cleanup_free_ Load *self = context;
-    Toolkit *toolkit = self->toolkit;
-
-    toolkit->loading = false;
-    log_event("toolkit", "name", toolkit->name, "root", toolkit->root, "nvvm",
-              toolkit->tools[TOOL_NVVM].path, "problem", toolkit->problem);
-    wake_waiters(self->catalog);
-    toolkit_unref(toolkit);
-}
-
 static Toolkit *start_loading(Catalog *catalog, Toolkit *toolkit) {
-    Load *self = must_new(Load);
-    const char *folder = catalog->config->cache_dir;
-
-    *self = (Load){catalog, toolkit_ref(toolkit), arena_strdup(&toolkit->arena, folder)};
+    toolkit->file_timeout_ms = catalog->config->file_timeout_ms;
     list_append(&catalog->toolkits, &toolkit->link);
-    offload(catalog->loop, load, on_loaded, self);
+    toolkit_start_loading(toolkit, catalog->loop, catalog->config->cache_dir);
     return toolkit;
+}
+
+static bool is_outdated(Toolkit *toolkit) {
+    if (!toolkit->checking && toolkit->problem &&
+        now_usec() - toolkit->loaded_usec > RETRY_PROBLEM_AFTER_USEC)
+        toolkit->stale = true;
+    return toolkit->stale;
+}
+
+/* A tool that is installed later brings no notice. */
+static bool lacks_a_tool(const Toolkit *toolkit) {
+    for (Tool tool = 0; toolkit->root && tool < TOOL_COUNT; tool++)
+        if (!toolkit_has(toolkit, tool))
+            return true;
+    return false;
+}
+
+/* NULL if the waiter has to wait for it. */
+static Toolkit *once_checked(Catalog *catalog, Toolkit *toolkit, ToolkitWaiter *waiter) {
+    notices_collect();
+    if (toolkit_is_known_unchanged(toolkit, catalog->loop) && !lacks_a_tool(toolkit))
+        return toolkit;
+    return toolkit_await_check(toolkit, catalog->loop, waiter) ? toolkit : NULL;
 }
 
 static bool same_or_both_absent(const char *a, const char *b) {
@@ -85,7 +71,7 @@ static Toolkit *find_or_load(Catalog *catalog, const NamedValue *place, const To
     list_foreach (Toolkit, toolkit, &catalog->toolkits, link) {
         if (!was_loaded_from(toolkit, place->value, chosen)) {
             count++;
-        } else if (toolkit->loading || toolkit_is_current(toolkit, ALL_TOOLS)) {
+        } else if (!is_outdated(toolkit)) {
             list_unlink(&toolkit->link);
             list_append(&catalog->toolkits, &toolkit->link);
             return toolkit;
@@ -100,12 +86,10 @@ static Toolkit *find_or_load(Catalog *catalog, const NamedValue *place, const To
     return start_loading(catalog, toolkit_new(place->name, place->value, chosen));
 }
 
-Toolkit *catalog_configured(Catalog *catalog, size_t index) {
-    const NamedValues *configured = &catalog->config->toolkits;
+Toolkit *catalog_configured(Catalog *catalog, size_t index, ToolkitWaiter *waiter) {
+    const NamedValue *place = &catalog->config->toolkits.items[index];
 
-    return index < configured->count
-               ? find_or_load(catalog, &configured->items[index], &(ToolFiles){0})
-               : NULL;
+    return once_checked(catalog, find_or_load(catalog, place, &(ToolFiles){0}), waiter);
 }
 
 Toolkit *catalog_by_id(Catalog *catalog, uint64_t id) {
@@ -113,10 +97,6 @@ Toolkit *catalog_by_id(Catalog *catalog, uint64_t id) {
         if (toolkit->id == id)
             return toolkit;
     return NULL;
-}
-
-void catalog_wait(Catalog *catalog, CatalogWaiter *waiter) {
-    list_append(&catalog->waiters, &waiter->link);
 }
 
 static bool is_either(const char *wanted, const char *a, const char *b) {
@@ -135,34 +115,51 @@ static bool has_these_tools(const Toolkit *toolkit, const ToolFiles *tools) {
     return true;
 }
 
-static Toolkit *choose_configured(Catalog *catalog, const CompileRequest *request) {
-    Toolkit *toolkit;
+static bool is_asked_for(const Toolkit *toolkit, const char *name, const CompileRequest *request) {
+    const char *real_root = toolkit->loading ? NULL : toolkit->real_root;
 
-    for (size_t i = 0; (toolkit = catalog_configured(catalog, i)); i++) {
-        const char *name = catalog->config->toolkits.items[i].name;
-
-        if (toolkit->loading)
-            return toolkit;
-        if ((is_either(request->toolkit, toolkit->root, toolkit->real_root) ||
-             streq(request->toolkit, name)) &&
-            has_these_tools(toolkit, &request->tools))
-            return toolkit;
-    }
-    return NULL;
+    if (!is_either(request->toolkit, toolkit->root, real_root) && !streq(request->toolkit, name))
+        return false;
+    return toolkit->loading ? request->tools.count == 0 : has_these_tools(toolkit, &request->tools);
 }
 
-static Toolkit *choose_any(Catalog *catalog, const CompileRequest *request) {
-    const NamedValues *configured = &catalog->config->toolkits;
-    Toolkit *toolkit = NULL;
+static bool is_path(const char *toolkit) {
+    return toolkit && toolkit[0] == '/';
+}
 
-    if (request->toolkit && request->toolkit[0] == '/')
-        toolkit = find_or_load(catalog, &(NamedValue){NULL, request->toolkit}, &request->tools);
-    array_foreach (place, configured)
-        if (!toolkit && is_either(request->toolkit, place->name, NULL))
-            toolkit = find_or_load(catalog, place, &request->tools);
-    if (toolkit && !toolkit->loading && !has_these_tools(toolkit, &request->tools))
-        return NULL;
-    return toolkit;
+static int choose_configured(Catalog *catalog, const CompileRequest *request, ToolkitWaiter *waiter,
+                             Toolkit **toolkit) {
+    const NamedValues *configured = &catalog->config->toolkits;
+
+    for (size_t i = 0; i < configured->count; i++) {
+        const char *name = configured->items[i].name;
+
+        if (!is_path(request->toolkit) && !is_either(request->toolkit, name, NULL))
+            continue;
+        *toolkit = catalog_configured(catalog, i, waiter);
+        if (!*toolkit)
+            return -EAGAIN;
+        if (is_asked_for(*toolkit, name, request))
+            return 0;
+    }
+    return -ENOENT;
+}
+
+static int choose_any(Catalog *catalog, const CompileRequest *request, ToolkitWaiter *waiter,
+                      Toolkit **toolkit) {
+    const NamedValue by_path = {NULL, request->toolkit};
+    const NamedValue *place = is_path(request->toolkit) ? &by_path : NULL;
+
+    array_foreach (configured, &catalog->config->toolkits)
+        if (!place && is_either(request->toolkit, configured->name, NULL))
+            place = configured;
+    if (!place)
+        return -ENOENT;
+
+    *toolkit = once_checked(catalog, find_or_load(catalog, place, &request->tools), waiter);
+    if (!*toolkit)
+        return -EAGAIN;
+    return (*toolkit)->hung || has_these_tools(*toolkit, &request->tools) ? 0 : -ENOENT;
 }
 
 static const char *describe_offer(const Catalog *catalog, const CompileRequest *request,
@@ -179,23 +176,17 @@ static const char *describe_offer(const Catalog *catalog, const CompileRequest *
     return arena_strdup(arena, buffer_string(&text));
 }
 
-int catalog_choose(Catalog *catalog, const CompileRequest *request, Toolkit **toolkit,
-                   CompileReply *refusal, Arena *arena) {
-    Toolkit *chosen = catalog->config->shared ? choose_configured(catalog, request)
-                                              : choose_any(catalog, request);
+int catalog_choose(Catalog *catalog, const CompileRequest *request, ToolkitWaiter *waiter,
+                   Toolkit **toolkit, CompileReply *refusal, Arena *arena) {
+    int r = catalog->config->shared ? choose_configured(catalog, request, waiter, toolkit)
+                                    : choose_any(catalog, request, waiter, toolkit);
 
-    if (!chosen) {
+    if (r == -ENOENT) {
         refusal->status = STATUS_UNKNOWN_TOOLKIT;
         refusal->message = describe_offer(catalog, request, arena);
-        return -ENOENT;
-    }
-    if (chosen->loading)
-        return -EAGAIN;
-    if (chosen->problem) {
+    } else if (r == 0 && (refusal->message = toolkit_problem(*toolkit, arena))) {
         refusal->status = STATUS_NO_TOOLKIT;
-        refusal->message = arena_strdup(arena, chosen->problem);
-        return -ENOENT;
+        r = -ENOENT;
     }
-    *toolkit = chosen;
-    return 0;
+    return r;
 }

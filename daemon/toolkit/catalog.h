@@ -6,18 +6,12 @@
  */
 
 #include "daemon/config/config.h"
-#include "daemon/toolkit/toolkit.h"
-
-typedef struct CatalogWaiter {
-    List link;
-    void (*wake)(struct CatalogWaiter *waiter);
-} CatalogWaiter;
+#include "daemon/toolkit/check.h"
 
 typedef struct Catalog {
     uv_loop_t *loop;
     const Config *config;
     List toolkits; /* least recently used first */
-    List waiters;
 } Catalog;
 
 void catalog_init(Catalog *catalog, uv_loop_t *loop, const Config *config);
@@ -25,14 +19,12 @@ void catalog_init(Catalog *catalog, uv_loop_t *loop, const Config *config);
 void catalog_reset(Catalog *catalog, const Config *config);
 
 /*
- * Lends the current toolkit that the request asks for. -EAGAIN: one is loading, so wait and ask
- * again. Otherwise a failure sets the status and message of `refusal`.
+ * Lends the toolkit that the request asks for, as its files were at the waiter's time or later.
+ * -EAGAIN: the waiter will be woken, to ask again. Another failure sets the status and message of
+ * `refusal`.
  */
-int catalog_choose(Catalog *catalog, const CompileRequest *request, Toolkit **toolkit,
-                   CompileReply *refusal, Arena *arena);
-/* Wakes the waiter once, when the next load ends. Unlink it to give up. */
-void catalog_wait(Catalog *catalog, CatalogWaiter *waiter);
-
-/* Lends the configured toolkit at this index, which may be loading. NULL past the last. */
-Toolkit *catalog_configured(Catalog *catalog, size_t index);
+int catalog_choose(Catalog *catalog, const CompileRequest *request, ToolkitWaiter *waiter,
+                   Toolkit **toolkit, CompileReply *refusal, Arena *arena);
+/* The same for the configured toolkit at this index, which may be hung. NULL: wait. */
+Toolkit *catalog_configured(Catalog *catalog, size_t index, ToolkitWaiter *waiter);
 Toolkit *catalog_by_id(Catalog *catalog, uint64_t id);

@@ -11,9 +11,6 @@
 
 #define IDENTITY_ATTEMPTS 5
 
-/* What kept it from loading may have been mended in a file that is not watched. */
-#define RETRY_PROBLEM_AFTER_USEC 2000000
-
 static const char *copy_or_null(Arena *arena, const char *text) {
     return text ? arena_strdup(arena, text) : NULL;
 }
@@ -28,12 +25,13 @@ Toolkit *toolkit_new(const char *name, const char *root, const ToolFiles *chosen
     static uint64_t last_id;
     Toolkit *toolkit = must_new(Toolkit);
 
-    *toolkit = (Toolkit){.references = 1, .arena = MUST_ARENA, .id = ++last_id, .loading = true};
+    *toolkit = (Toolkit){.references = 1, .arena = MUST_ARENA, .id = ++last_id};
     toolkit->name = copy_or_null(&toolkit->arena, name);
     toolkit->root = copy_or_null(&toolkit->arena, root);
     for (Tool tool = 0; tool < TOOL_COUNT; tool++)
         toolkit->chosen_paths[tool] = copy_or_null(&toolkit->arena, tool_files_path(chosen, tool));
     list_init(&toolkit->link);
+    list_init(&toolkit->waiters);
     return toolkit;
 }
 
@@ -52,11 +50,13 @@ static void load_tool(Toolkit *toolkit, Tool tool, const char *cache_folder) {
     WatchedFile *watched = &toolkit->tools[tool];
 
     watched->path = toolkit->chosen_paths[tool];
+    toolkit->awaited = toolkit->root;
     if (!watched->path && toolkit->root)
         watched->path = toolkit_find_tool(toolkit->root, tool, &toolkit->arena);
     if (!watched->path)
         return;
 
+    toolkit->awaited = watched->path;
     watched->real_path = real_path_of(watched->path, &toolkit->arena);
     int r = digest_file(&watched->file, watched->path, cache_folder);
     if (r < 0) {
@@ -90,7 +90,7 @@ static void load_worker(Toolkit *toolkit) {
     WatchedFile *worker = &toolkit->tools[TOOL_WORKER], *llvm = &toolkit->tools[TOOL_LLVM];
     Bytes identity, llvm_path;
 
-    worker->path = path_of_program(WORKER_PROGRAM, &toolkit->arena);
+    toolkit->awaited = worker->path = path_of_program(WORKER_PROGRAM, &toolkit->arena);
     worker->file.stamp = file_stamp(worker->path);
 
     /* One that was killed, as for want of memory, says nothing of the program. */
@@ -112,6 +112,7 @@ static void load_worker(Toolkit *toolkit) {
 }
 
 void toolkit_load(Toolkit *toolkit, const char *cache_folder) {
+    toolkit->awaited = toolkit->root;
     toolkit->real_root = real_path_of(toolkit->root, &toolkit->arena);
     for (Tool tool = 0; tool < TOOL_COUNT; tool++)
         load_tool(toolkit, tool, cache_folder);
@@ -131,30 +132,15 @@ void toolkit_unref(Toolkit *toolkit) {
     free(toolkit);
 }
 
-bool toolkit_is_current(Toolkit *toolkit, ToolSet tools) {
-    if (toolkit->problem && now_usec() - toolkit->loaded_usec > RETRY_PROBLEM_AFTER_USEC)
-        toolkit->stale = true;
-
-    for (size_t i = 0; i < WATCHED_COUNT && !toolkit->stale; i++) {
-        const WatchedFile *watched = &toolkit->tools[i];
-
-        if ((tools & TOOL_BIT(i)) && watched->path &&
-            !file_stamp_equal(file_stamp(watched->path), watched->file.stamp)) {
-            log_event("tool-changed", "path", watched->path);
-            toolkit->stale = true;
-        }
-    }
-    return !toolkit->stale;
+const char *toolkit_problem(const Toolkit *toolkit, Arena *arena) {
+    if (!toolkit->hung)
+        return copy_or_null(arena, toolkit->problem);
+    return arena_printf(arena, "the file system of %s has not answered for %g s or more",
+                        toolkit->awaited ?: "a tool", (double)toolkit->file_timeout_ms / 1000);
 }
 
-bool toolkit_has(Toolkit *toolkit, Tool tool) {
-    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
-
-    if (toolkit->tools[tool].path)
-        return true;
-    if (toolkit->root && toolkit_find_tool(toolkit->root, tool, &arena))
-        toolkit->stale = true;
-    return false;
+bool toolkit_has(const Toolkit *toolkit, Tool tool) {
+    return toolkit->tools[tool].path;
 }
 
 ToolFiles toolkit_files(const Toolkit *toolkit, Arena *arena) {

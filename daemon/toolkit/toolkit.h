@@ -6,6 +6,7 @@
  * thrown away, and a new one is loaded in its place. So no result is stored under another's key.
  */
 
+#include <stdatomic.h>
 #include <uv.h>
 
 #include "cache/key.h"
@@ -14,9 +15,6 @@
 
 /* Our own worker and its LLVM make code too, so they are watched like the toolkit's files. */
 enum { TOOL_WORKER = TOOL_COUNT, TOOL_LLVM, WATCHED_COUNT };
-
-#define OWN_TOOLS (TOOL_BIT(TOOL_WORKER) | TOOL_BIT(TOOL_LLVM))
-#define ALL_TOOLS (TOOL_BIT(WATCHED_COUNT) - 1)
 
 typedef struct FileDigest {
     FileStamp stamp;
@@ -34,13 +32,21 @@ typedef struct Toolkit {
     size_t references;
     Arena arena;
     uint64_t id;
-    bool loading, stale;
+    bool stale;
+    bool loading; /* till then, the loop may read only the name, root and chosen paths */
 
     const char *name, *root, *real_root;
     const char *chosen_paths[TOOL_COUNT]; /* what a client named instead of the root's own */
     WatchedFile tools[WATCHED_COUNT];
     const char *problem; /* why it cannot be used at all */
     uint64_t loaded_usec;
+
+    /* check.c's */
+    List waiters;
+    bool checking, hung, is_watched;
+    const char *_Atomic awaited; /* the file that its thread is at */
+    uint64_t file_timeout_ms;
+    uint64_t checked_usec, watched_usec, watched_epoch; /* when the last check and watch began */
 } Toolkit;
 
 /* Copies the strings, any of which may be NULL. */
@@ -52,8 +58,7 @@ Toolkit *toolkit_ref(Toolkit *toolkit);
 /* Takes NULL. */
 void toolkit_unref(Toolkit *toolkit);
 
-/* One stat() for each of these tools. Marks the toolkit stale if one has changed. */
-bool toolkit_is_current(Toolkit *toolkit, ToolSet tools);
-/* Also marks the toolkit stale if a tool that it lacked has been installed since. */
-bool toolkit_has(Toolkit *toolkit, Tool tool);
+/* Why it cannot be used, or NULL. For one that is loaded, or hung. */
+const char *toolkit_problem(const Toolkit *toolkit, Arena *arena);
+bool toolkit_has(const Toolkit *toolkit, Tool tool);
 ToolFiles toolkit_files(const Toolkit *toolkit, Arena *arena);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <systemd/sd-daemon.h>
 
 #include "protocol/base/io.h"
 #include "protocol/status.h"
@@ -9,9 +10,28 @@
 /* A user's text must not be able to fill the journal. */
 #define LONGEST_VALUE 4096
 
-void log_fields(const char *event, const char *const *fields) {
+static bool is_journal;
+
+void log_open(void) {
+    char stream[64];
+    struct stat status;
+
+    if (fstat(STDERR_FILENO, &status) < 0)
+        return;
+    (void)snprintf(stream, sizeof stream, "%ju:%ju", (uintmax_t)status.st_dev,
+                   (uintmax_t)status.st_ino);
+    is_journal = streq(getenv("JOURNAL_STREAM") ?: "", stream);
+}
+
+void log_complaint(const char *text) {
+    (void)fprintf(stderr, "%snvvmd: %s\n", is_journal ? SD_ERR : "", text);
+}
+
+void log_fields(int priority, const char *event, const char *const *fields) {
     _cleanup_(buffer_deinit) Buffer line = {0};
 
+    if (is_journal)
+        buffer_printf(&line, "<%d>", priority);
     buffer_printf(&line, "nvvmd: %s", event);
     for (; fields[0]; fields += 2) {
         if (!fields[1])
@@ -30,6 +50,6 @@ const char *format_decimal(char *text, uint64_t number) {
 }
 
 void out_of_memory(void) {
-    write_all(STDERR_FILENO, bytes_of_string("nvvmd: out-of-memory\n"));
+    log_complaint("out-of-memory");
     _exit(EXIT_SERVICE);
 }

@@ -2,11 +2,19 @@
 
 /* One line an event on standard error: its name, then key="value" pairs with the values escaped. */
 
+#include <syslog.h>
+
 #include "protocol/base/arena.h"
 
 /* Takes keys and values in turn. A pair whose value is NULL is left out. */
-#define log_event(event, ...) log_fields((event), (const char *const[]){__VA_ARGS__, NULL})
-void log_fields(const char *event, const char *const *fields);
+#define log_at(priority, event, ...)                                                               \
+    log_fields((priority), (event), (const char *const[]){__VA_ARGS__, NULL})
+#define log_event(event, ...) log_at(LOG_INFO, (event), __VA_ARGS__)
+void log_fields(int priority, const char *event, const char *const *fields);
+/* An error in plain words, for whoever typed the command. */
+void log_complaint(const char *text);
+/* If standard error is the journal, lines begin with their priority from here on. */
+void log_open(void);
 
 /* A number as text, until the end of the enclosing block. */
 #define DECIMAL(number) format_decimal((char[sizeof "18446744073709551615"]){0}, (number))

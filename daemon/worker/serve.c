@@ -117,6 +117,8 @@ static int serve_job(const Service *service, const WorkerSetup *setup) {
 
     job_in_hand = frame.id;
     run_step(service, &job);
+    if (job.result.status != STATUS_OK && access(setup->scratch, F_OK) < 0 && errno == ENOENT)
+        _exit(WORKER_EXIT_NO_SCRATCH);
 
     Frame result = {.type = FRAME_RESULT, .id = frame.id};
     *array_push(&job.arena, &result.blobs) = buffer_bytes(&job.log);

@@ -23,6 +23,8 @@ class Type(IntEnum):
     VERIFY_CACHE = 8
     EXPORT = 9
     IMPORT = 10
+    PING = 11
+    DIAGNOSE = 12
     REPLY = 64
     PROGRESS = 65
 

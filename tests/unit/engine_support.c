@@ -97,7 +97,8 @@ int engine_tear_down(void **state) {
 
 static void unreference_timer(uv_handle_t *handle, void *context) {
     (void)context;
-    uv_unref(handle);
+    if (handle->type == UV_TIMER)
+        uv_unref(handle);
 }
 
 void settle(void) {

@@ -3,10 +3,8 @@ Turns and quotas. An endless job keeps its worker until it is cancelled, so the 
 order of events and measure no time: work that was put behind such a job is never answered.
 """
 
-import os
 import random
 import resource
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -16,6 +14,7 @@ import pytest
 
 from harness import ALICE, BOB, Type, frame, kernels, wait_for
 from harness.device_code import ASSEMBLY
+from harness.hung_mount import OWN_MOUNTS, hung, require_own_mounts
 from harness.wire import HEADER, compile_meta
 
 MIB = 1 << 20
@@ -319,16 +318,15 @@ def test_a_joined_job_does_not_keep_the_request_that_left(start_daemon):
 
 @contextmanager
 def without_threads(start_daemon, **limits):
-    """A client of a daemon whose one thread waits to read its configuration from a pipe."""
-    daemon = start_daemon(config={"limits": limits}, env={"UV_THREADPOOL_SIZE": "1"})
-    client, settings = daemon.connect(), daemon.config_file.read_text()
-    client.hello()
-    daemon.config_file.unlink()
-    os.mkfifo(daemon.config_file)
-    os.kill(daemon.pid, signal.SIGHUP)
-    with daemon.config_file.open("w") as pipe:
+    """A client of a daemon whose one thread waits to verify a cache on a file system that hangs."""
+    require_own_mounts()
+    env = {"UV_THREADPOOL_SIZE": "1"}
+    daemon = start_daemon(config={"limits": limits}, env=env, wrapper=OWN_MOUNTS)
+    client = daemon.connect()
+    client.compile(kernels.unique(), raw=True).ok()
+    with hung(daemon.cache, daemon.pid):
+        client.send(Type.VERIFY_CACHE)
         yield client
-        pipe.write(settings)
 
 
 def test_a_cancelled_request_is_charged_until_its_bytes_are_gone(start_daemon):

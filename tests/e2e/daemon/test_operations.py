@@ -22,7 +22,7 @@ COMPILE = ("compile", "--emit", "ptx", "-o", "-", "-")
 @pytest.mark.parametrize("manager", ["system", "user"])
 def test_units_verify(folder, manager):
     for unit in (UNITS / manager).iterdir():
-        text = unit.read_text().replace("ExecStart=", f"ExecStart={BUILD}/bin/")
+        text = re.sub(r"^Exec\w+=", rf"\g<0>{BUILD}/bin/", unit.read_text(), flags=re.MULTILINE)
         (folder / unit.name).write_text(text)
     units = sorted(folder.glob("nvvmd.*"))
     assert len(units) == 2

@@ -61,6 +61,7 @@ def test_staged_install_and_uninstall(folder):
     assert all(path.stat().st_mode & 0o4 for path in stage.rglob("*"))
     unit = (stage / "usr/lib/systemd/system/nvvmd.service").read_text()
     assert "\nExecStart=/usr/bin/nvvmd --shared --config /etc/nvvmd/nvvmd.conf\n" in unit
+    assert "\nExecReload=/usr/bin/nvvmc reload\n" in unit
 
     make("uninstall", *where)
     assert files_below(stage) == {"usr/bin/other"}

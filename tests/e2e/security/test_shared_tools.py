@@ -72,7 +72,9 @@ def test_other_toolkits_are_refused_unopened(start_daemon, other):
         assert daemon.compile(MODULE, **choice).status == "unknown_toolkit"
 
 
-def test_command_finds_its_toolkit_by_content_or_is_refused(start_daemon, toolkit, other, folder):
+def test_command_finds_its_toolkit_by_content_or_goes_elsewhere(
+    start_daemon, toolkit, other, folder
+):
     daemon = start_daemon("--shared", config={"toolkits": {"main": toolkit, "other": other}})
     copy = shutil.copytree(other, folder / "copy", symlinks=True)
     arguments = ("compile", "--raw", "--emit", "ptx", "-o", "-", "-")
@@ -80,7 +82,10 @@ def test_command_finds_its_toolkit_by_content_or_is_refused(start_daemon, toolki
 
     assert "SECOND" in daemon.nvvmc(*arguments, **options).stdout
     upgrade(copy, "LATEST")
-    assert "toolkit" in daemon.nvvmc(*arguments, **options, status=3).stderr
+    alone = {"input": MODULE, "env": {"CUDA_HOME": copy, "NVVMD_NO_START": 1}}
+    assert "toolkit" in daemon.nvvmc(*arguments, **alone, status=3).stderr
+    assert "LATEST" in daemon.nvvmc(*arguments, **options).stdout
+    assert daemon.stats()["jobs"] == 1
 
 
 def test_upgraded_tool_is_noticed(start_daemon, other):
