@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
+#include <mimalloc.h>
 #include <stdio.h>
 
 #include "daemon/worker/serve.h"
@@ -25,6 +26,19 @@ static int identify(void) {
     LLVMDisposeMessage(host);
     return EXIT_SUCCESS;
 }
+
+#ifndef __SANITIZE_ADDRESS__
+/* The compilers would abort, which looks like a crash, and a crash can change the back end. */
+static void on_allocator_error(int error, void *unused) {
+    (void)unused;
+    if (error == ENOMEM || error == EOVERFLOW)
+        serve_exit_exhausted();
+}
+
+__attribute__((constructor)) static void watch_allocator(void) {
+    mi_register_error(on_allocator_error, NULL);
+}
+#endif
 
 int main(int argc, char **argv) {
     static const Service service = {

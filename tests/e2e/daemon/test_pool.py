@@ -151,3 +151,20 @@ def test_a_worker_whose_allocation_fails_reports_the_memory_limit(start_daemon):
     reply = daemon.compile(kernels.small() + ";" * (32 << 20))
     assert (reply.status, reply.message) == ("memory_limit", "the worker ran out of memory")
     daemon.compile(kernels.unique()).ok()
+
+
+@pytest.mark.skipif(SANITIZED, reason="ASan ends a process whose allocation fails")
+def test_libnvvm_without_memory_has_not_crashed(start_daemon):
+    """Its back end spells out every byte of a table that has a pointer in it."""
+    table = "{void (float*)*, [400000000 x i8]}"
+    value = "{void (float*)* @kernel, [400000000 x i8] zeroinitializer}"
+    body = f"  store volatile {table} addrspace(1)* @table, {table} addrspace(1)** null\n"
+    body += "  %y = fadd float %x, %x"
+    module = kernels.module(body, declarations=f"@table = addrspace(1) global {table} {value}")
+    daemon = start_one_worker(start_daemon)
+    for process in (daemon.pid, *daemon.workers()):
+        resource.prlimit(process, resource.RLIMIT_DATA, (300 << 20,) * 2)
+
+    for arch in ("sm_80", "sm_100"):
+        assert daemon.compile(module, raw=True, arch=arch).status == "memory_limit"
+    assert daemon.stats()["crashes"] == 0
