@@ -25,6 +25,7 @@ void engine_init(Engine *engine, uv_loop_t *loop, const Config *config, Executor
     };
     list_init(&engine->due_requesters);
     queue_init(&engine->queue);
+    disk_queue_init(&engine->disk_queue, loop, engine->disk, config->file_timeout_ms);
 }
 
 void engine_stop(Engine *engine) {
@@ -34,7 +35,7 @@ void engine_stop(Engine *engine) {
 void engine_deinit(Engine *engine) {
     engine->executor->methods->free(engine->executor);
     table_deinit(&engine->tasks);
-    disk_tier_free(engine->disk);
+    disk_queue_deinit(&engine->disk_queue);
     memory_tier_free(engine->crashes);
     memory_tier_free(engine->results);
 }
@@ -44,6 +45,7 @@ void engine_reconfigure(Engine *engine, const Config *config) {
     /* A step that ran out of time may now be allowed more. */
     memory_tier_clear(engine->crashes, OWNER_ANY);
     memory_tier_set_limits(engine->results, half_of_memory(config));
+    engine->disk_queue.timeout_ms = config->file_timeout_ms;
     disk_tier_set_limits(engine->disk, disk_limits(config));
     engine->executor->methods->reconfigure(engine->executor, config);
 }

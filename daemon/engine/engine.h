@@ -6,9 +6,9 @@
  * but for the disk tier. task.h says how to ask it for a step.
  */
 
-#include "cache/disk/disk.h"
 #include "cache/memory.h"
 #include "cache/table.h"
+#include "daemon/engine/disk_queue.h"
 #include "daemon/engine/queue.h"
 #include "daemon/executor/executor.h"
 #include "daemon/remote/remote.h"
@@ -28,6 +28,7 @@ typedef struct Engine {
     MemoryTier *results; /* by key */
     MemoryTier *crashes; /* by user and key */
     DiskTier *disk;
+    DiskQueue disk_queue;
     bool is_disk_failing;
     Remote *remote;
 

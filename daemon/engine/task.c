@@ -1,7 +1,6 @@
 #include "daemon/engine/task_private.h"
 
 #include "daemon/util/log.h"
-#include "daemon/util/offload.h"
 
 /* After this long, a job's requesters are told that it is slow. */
 #define SLOW_MS 5000
@@ -17,8 +16,6 @@ static uint64_t hash_of(const char *domain, const Digest *key) {
 static void on_task_closed(uv_handle_t *timer) {
     Task *task = timer->data;
 
-    blob_unref(task->answer);
-    blob_unref(task->stored);
     toolkit_unref(task->job.toolkit);
     arena_deinit(&task->arena);
     free(task);
@@ -100,27 +97,12 @@ static void wait_for_thread(Task *task, Turn kept) {
         queue_expect(&task->engine->queue, kept);
 }
 
-static void go_on_thread(Task *task, Turn kept, OffloadFunction *work, OffloadFunction *done) {
-    wait_for_thread(task, kept);
-    offload(task->engine->loop, work, done, task);
-}
-
 static void come_off_thread(Task *task) {
     if (task->kept.share)
         queue_stop_expecting(task->kept);
 }
 
 /* Store. The answer waits for the disk, so that what a client has seen outlives a SIGKILL. */
-
-static void store(void *context) {
-    Task *task = context;
-
-    if (task->answer)
-        task->stored = must(result_encode(blob_bytes(task->answer), task->worker_usec));
-    if (task->is_cacheable)
-        task->write_error =
-            disk_tier_put(task->engine->disk, &task->address, blob_bytes(task->stored));
-}
 
 /* Logs a change, not every failure. */
 static void note_disk_health(Engine *engine, int error) {
@@ -131,25 +113,31 @@ static void note_disk_health(Engine *engine, int error) {
     engine->is_disk_failing = error < 0;
 }
 
-static void on_stored(void *context) {
+static void on_stored(void *context, const DiskAccess *access) {
     Task *task = context;
     Engine *engine = task->engine;
 
     come_off_thread(task);
     if (task->is_cacheable)
-        note_disk_health(engine, task->write_error);
-    if (task->is_cacheable && task->answer && task->space)
-        remote_publish(engine->remote, task->space, &task->address.key, task->stored,
+        note_disk_health(engine, access->error);
+    if (task->is_cacheable && access->answer && task->space)
+        remote_publish(engine->remote, task->space, &task->address.key, access->value,
                        TAKE_PTR(task->lease));
 
     CacheUse fetched = task->waiting_since_ms ? CACHE_JOINED : CACHE_HIT;
-    finish_with(task, task->stored, task->answer ? CACHE_MISS : fetched);
+    finish_with(task, access->value, access->answer ? CACHE_MISS : fetched);
+}
+
+static void store(Task *task, Turn kept, DiskAccess access) {
+    access.address = task->address;
+    access.skips_disk = !task->is_cacheable;
+    wait_for_thread(task, kept);
+    disk_queue_add(&task->engine->disk_queue, access, on_stored, task);
 }
 
 void task_adopt(Task *task, Blob *stored) {
-    task->stored = blob_ref(stored);
     task->is_cacheable = true;
-    go_on_thread(task, (Turn){0}, store, on_stored);
+    store(task, (Turn){0}, (DiskAccess){.value = stored});
 }
 
 /* Run. */
@@ -185,8 +173,8 @@ void task_end_turn(Task *task) {
 }
 
 static void give_up(Task *task, Blob *failure) {
-    task->stored = failure;
     finish_with(task, failure, CACHE_MISS);
+    blob_unref(failure);
 }
 
 /* A job that ran out of time would only do so again, and take as long. */
@@ -231,9 +219,9 @@ static void judge_outcome(Task *task, const JobOutcome *outcome) {
         task_enqueue(task);
     } else if (outcome->ending == ENDING_ANSWERED) {
         task_learn_cost(task);
-        task->answer = blob_ref(outcome->frame);
         task->is_cacheable = is_cached(job->step) && status_is_cacheable(outcome->meta.status);
-        go_on_thread(task, (Turn){&task->runner->share, task->priority}, store, on_stored);
+        store(task, (Turn){&task->runner->share, task->priority},
+              (DiskAccess){.answer = outcome->frame, .worker_usec = task->worker_usec});
     } else if (outcome->ending == ENDING_FAILED) {
         on_failure(task, outcome);
     } else {
@@ -347,23 +335,14 @@ bool task_start_next(Engine *engine) {
 
 /* Look up. */
 
-static void read_disk(void *context) {
-    Task *task = context;
-    uint32_t owner;
-
-    task->stored = disk_tier_get(task->engine->disk, &task->address, &owner);
-    if (task->stored)
-        task->address.owner = owner;
-}
-
-static void on_disk(void *context) {
+static void on_disk(void *context, const DiskAccess *access) {
     Task *task = context;
 
     come_off_thread(task);
-    if (finish_with(task, task->stored, CACHE_HIT))
+    task->address.owner = access->address.owner;
+    if (finish_with(task, access->value, CACHE_HIT))
         return;
 
-    blob_unref(TAKE_PTR(task->stored));
     if (list_is_empty(&task->requests))
         task_end(task);
     else if (task_should_ask_remote(task))
@@ -408,10 +387,9 @@ static Task *task_new(const Requester *requester, const Recipe *recipe, const Ad
     }
     if (space && engine->config->remote.url)
         task->space = arena_strdup(&task->arena, space);
-    go_on_thread(
-        task,
-        (Turn){requester->has_had_a_turn ? &requester->user->share : NULL, requester->priority},
-        read_disk, on_disk);
+    wait_for_thread(task, (Turn){requester->has_had_a_turn ? &requester->user->share : NULL,
+                                 requester->priority});
+    disk_queue_add(&engine->disk_queue, (DiskAccess){task->address}, on_disk, task);
     return task;
 }
 

@@ -41,11 +41,8 @@ struct Task {
     RemoteLease *lease;
     uint64_t waiting_since_ms;
 
-    /* For the thread. */
-    Blob *answer, *stored;
     uint64_t worker_usec;
     bool is_cacheable;
-    int write_error;
 };
 
 /* False if none is queued, or the executor has no room. */

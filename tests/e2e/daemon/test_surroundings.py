@@ -146,6 +146,25 @@ def test_a_scratch_folder_that_hangs_holds_up_no_hit(start_daemon, folder):
         assert daemon.stop() == 0
 
 
+def test_a_cache_that_hangs_fails_no_compile(start_daemon):
+    require_own_mounts()
+    daemon = start_daemon(config=QUICK, wrapper=OWN_MOUNTS)
+    client = daemon.connect()
+    client.compile(kernels.unique()).ok()
+
+    with hung(daemon.cache, daemon.pid):
+        for request in [client.submit(kernels.unique()) for _ in range(6)]:
+            client.wait(request).ok()
+    wait_for(lambda: "cache-answers" in daemon.log)
+    module = kernels.unique()
+    client.compile(module).ok()
+    assert daemon.restart().compile(module).cache == "hit"
+
+    with hung(daemon.cache, daemon.pid):
+        daemon.compile(kernels.unique()).ok()
+        assert daemon.stop() == 0
+
+
 def test_hits_and_misses_go_on_while_a_restart_waits_for_a_long_job(make_daemon):
     daemon = make_daemon("--shared").hold_socket().start()
     daemon.compile(kernels.small()).ok()
