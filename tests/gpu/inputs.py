@@ -17,7 +17,7 @@ from harness.examples import EXAMPLES, build_example
 from harness.llc import compile_with_llc
 from harness.tools import nvcc_ptx
 from meaning.cpu import run_on_cpu
-from meaning.programs import GROUPS, original
+from meaning.groups import GROUPS
 
 KERNELS = Path(__file__).with_name("kernels")
 INPUTS = BUILD / "tests/gpu"
@@ -93,9 +93,9 @@ def llc_ptx(program):
 
 def make_reference(group):
     """A group of tests/meaning's kernels, and what they compute on the CPU."""
-    (INPUTS / f"meaning-{group}.ll").write_text(ir := original(group))
-    with tempfile.TemporaryDirectory() as folder:
-        outputs = run_on_cpu(ir, [case.input for case in GROUPS[group]()], folder)
+    cases = list(GROUPS[group].cases())
+    (INPUTS / f"meaning-{group}.ll").write_text(ir := GROUPS[group].write(cases))
+    outputs = run_on_cpu(ir, cases)
     (INPUTS / f"meaning-{group}.out").write_bytes(zlib.compress(b"".join(outputs)))
 
 

@@ -1,42 +1,41 @@
 """What the rewrites emit computes on a GPU what the original computes on the CPU."""
 
+import io
 import zlib
 
 import pytest
 
 from harness.executor import Launch, Pointer
 from inputs import INPUTS
-from meaning.case import ROWS, SIZE, differences
-from meaning.programs import GROUPS
+from meaning.groups import GROUPS
+from meaning.routes import launch
 from values import pack, unpack
 
 THREADS = 2048
 SHAPE = {"grid": (8, 1, 1), "block": (256, 1, 1)}
 
 
-def check(gpu, cubin, cases, references):
-    outputs = []
+def outputs_of(gpu, cubin, cases):
     for first in range(0, len(cases), 50):  # the driver's arena holds only so many buffers
         some = cases[first : first + 50]
-        launches = [
-            Launch(f"k{first + i}", [Pointer(2 * i), Pointer(2 * i + 1)], block=(ROWS, 1, 1))
-            for i in range(len(some))
-        ]
-        buffers = [buffer for case in some for buffer in (case.input, bytes(SIZE))]
-        outputs += gpu.run(cubin, launches, buffers).buffers[1::2]
-    wrong = differences(cases, outputs, references, approximate=True)
-    assert not wrong, "\n".join(wrong)
+        launches = [launch(first + i, case, 2 * i) for i, case in enumerate(some)]
+        buffers = [buffer for case in some for buffer in (case.input, bytes(case.output_size))]
+        yield from gpu.run(cubin, launches, buffers).buffers[1::2]
 
 
 @pytest.mark.real_gpu("the end-to-end tests run these on the executor")
-@pytest.mark.parametrize("family", GROUPS)
-def test_operations_equal_the_cpus(gpu, build, arch, backend, family):
-    if family == "wide_atomics" and int(arch[3:]) < 90:
-        pytest.skip("needs sm_90")
-    cases = list(GROUPS[family]())
-    cubin = build(INPUTS / f"meaning-{family}.ll", backend=backend, nvvm_options=["-fma=0"])
-    expected = zlib.decompress((INPUTS / f"meaning-{family}.out").read_bytes())
-    check(gpu, cubin, cases, [expected[at : at + SIZE] for at in range(0, len(expected), SIZE)])
+@pytest.mark.parametrize("group", GROUPS)
+def test_operations_equal_the_cpus(gpu, build, arch, backend, group):
+    if int(arch[3:]) < GROUPS[group].oldest_arch:
+        pytest.skip(f"needs sm_{GROUPS[group].oldest_arch}")
+    cases = list(GROUPS[group].cases())
+    cubin = build(INPUTS / f"meaning-{group}.ll", backend=backend)
+    references = io.BytesIO(zlib.decompress((INPUTS / f"meaning-{group}.out").read_bytes()))
+    found = [
+        case.difference(output, references.read(case.output_size))
+        for case, output in zip(cases, outputs_of(gpu, cubin, cases), strict=True)
+    ]
+    assert not any(found), "\n".join(filter(None, found))
 
 
 def run_everywhere(gpu, build, backend, body, variables=""):

@@ -7,6 +7,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from .shapes import samples, shape
 
@@ -16,8 +17,17 @@ ROW = 4 * SLOT
 SIZE = ROWS * ROW
 
 
+class Parameter(NamedTuple):
+    """Of a kernel, after its two buffers."""
+
+    declaration: str
+    data: bytes
+
+
 @dataclass
 class Case:
+    threads, output_size, parameters = ROWS, SIZE, ()
+
     name: str
     operands: list  # types, of %a, %b and %c
     results: list  # types, of %r0, %r1 and so on
@@ -78,25 +88,25 @@ class Case:
         results = ([self.oracle(*lanes) for lanes in zip(*row, strict=True)] for row in self.rows)
         return b"".join(pack_row(self.results, [result]) for result in results)
 
-    def difference(self, got, expected, ulps=0):
-        """Describes the first row in which two outputs disagree, or is None."""
-        if got == expected:
+    def difference(self, got, from_cpu):
+        """Describes the first row in which the output is wrong, or is None."""
+        if got == (expected := self.expected(from_cpu)):
             return None
         for at in range(0, SIZE, SLOT):
             mine, right = got[at : at + SLOT], expected[at : at + SLOT]
             row, slot = divmod(at // SLOT, ROW // SLOT)
-            if mine != right and not self.slots_agree(slot, mine, right, ulps):
+            if mine != right and not self.slots_agree(slot, mine, right):
                 operands = [[hex(lane) for lane in operand] for operand in self.rows[row]]
                 mine, right = (hex(int.from_bytes(data, "little")) for data in (mine, right))
                 return f"{self.name}{operands}: result {slot} is {mine}, not {right}"
         return None
 
-    def slots_agree(self, slot, mine, right, ulps):
+    def slots_agree(self, slot, mine, right):
         if slot >= len(self.results):
             return False
         kind = self.results[slot]
         pairs = zip(kind.unpack(mine), kind.unpack(right), strict=True)
-        return all(kind.lane.agree(*pair, ulps) for pair in pairs)
+        return all(kind.lane.agree(*pair, self.ulps) for pair in pairs)
 
 
 def cast(source, value, target, opcode):
@@ -113,11 +123,3 @@ def pack_row(shapes, values):
 def module(cases):
     """The kernels are named k0, k1 and so on."""
     return "\n".join(case.kernel(f"k{i}") for i, case in enumerate(cases))
-
-
-def differences(cases, outputs, references, approximate=False):
-    found = (
-        case.difference(got, case.expected(reference), case.ulps if approximate else 0)
-        for case, got, reference in zip(cases, outputs, references, strict=True)
-    )
-    return [difference for difference in found if difference]

@@ -1,6 +1,7 @@
 /* What a kernel needs to run under LLVM's JIT: see cpu.py. */
 
 #include <math.h>
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -8,51 +9,64 @@
 #include <string.h>
 
 #define BUFFER_ALIGNMENT 256
-#define STACK_DEPTH (1 << 20)
+#define MAX_BRANCHES 100000 /* in a thread */
 
 typedef void Kernel(void *input, void *output);
 
-void run_kernel(Kernel *kernel, int rows, size_t size);
+void run_kernel(Kernel *kernel, int rows, size_t input_size, size_t output_size);
 int current_row(void);
-bool is_on_stack(const void *pointer);
+void count_branch(void);
 float __truncdfbf2(double x);
 float __truncsfbf2(float x);
-int record_vprintf(const char *format, const void *arguments);
 
 static int row;
-static char *output;
-static size_t row_size;
+static int branches;
+static jmp_buf too_long;
 
-/* Reads the input from standard input, runs one thread after another, and writes the output. */
-void run_kernel(Kernel *kernel, int rows, size_t size) {
-    char *input = aligned_alloc(BUFFER_ALIGNMENT, 2 * size);
+static char *new_buffer(size_t size) {
+    void *buffer;
 
-    if (!input || fread(input, size, 1, stdin) != 1)
+    if (posix_memalign(&buffer, BUFFER_ALIGNMENT, size))
         abort();
-    output = memset(input + size, 0, size);
-    row_size = size / rows;
-    for (row = 0; row < rows; row++)
+    return memset(buffer, 0, size);
+}
+
+static bool run_threads(Kernel *kernel, int rows, char *input, char *output) {
+    if (setjmp(too_long))
+        return false;
+    for (row = 0; row < rows; row++) {
+        branches = 0;
         kernel(input, output);
-    fwrite(output, size, 1, stdout);
+    }
+    return true;
+}
+
+/*
+ * Reads the input from standard input and runs one thread after another. Writes a byte that says
+ * whether they finished, and if so the output.
+ */
+void run_kernel(Kernel *kernel, int rows, size_t input_size, size_t output_size) {
+    char *input = new_buffer(input_size), *output = new_buffer(output_size);
+
+    if (fread(input, 1, input_size, stdin) != input_size)
+        abort();
+
+    bool finished = run_threads(kernel, rows, input, output);
+
+    putchar(finished);
+    if (finished)
+        fwrite(output, output_size, 1, stdout);
     free(input);
+    free(output);
 }
 
 int current_row(void) {
     return row;
 }
 
-bool is_on_stack(const void *pointer) {
-    return (uintptr_t)pointer - (uintptr_t)__builtin_frame_address(0) < STACK_DEPTH;
-}
-
-/* Copies as many bytes of the arguments into the thread's row as the format, a number, says. */
-int record_vprintf(const char *format, const void *arguments) {
-    size_t size = strtoul(format, NULL, 10);
-
-    if (!arguments)
-        return -1;
-    memcpy(output + row * row_size, arguments, size);
-    return (int)size;
+void count_branch(void) {
+    if (++branches > MAX_BRANCHES)
+        longjmp(too_long, 1);
 }
 
 static float from_bits(uint32_t bits) {

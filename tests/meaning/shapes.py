@@ -3,12 +3,17 @@
 import math
 import random
 import re
+import struct
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
 # The bits of the exponent and of the fraction.
 FORMATS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}
+
+
+def power_of_two(least):
+    return 1 << (least - 1).bit_length()
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,10 @@ class Integer:
     @property
     def stored(self):
         """The type that carries it in a test's buffers."""
-        return Integer(max(8, 1 << (self.bits - 1).bit_length()))
+        return Integer(max(8, power_of_two(self.bits)))
+
+    def literal(self, value):
+        return str(self.signed(value))
 
     def signed(self, value):
         return value - (value >> (self.bits - 1) << self.bits)
@@ -76,6 +84,19 @@ class Real:
     @property
     def least_power(self):
         return 2 - (1 << (self.exponent - 1)) - self.fraction
+
+    def literal(self, value):
+        if self.name != "float":
+            prefix = {"half": "H", "bfloat": "R", "double": ""}[self.name]
+            return f"0x{prefix}{value:0{self.bits // 4}X}"
+        # LLVM writes a float as the double of the same value, or with the same payload.
+        double = Real("double", *FORMATS["double"])
+        size = value % self.sign
+        if size >= self.infinity:
+            size = double.infinity | (size - self.infinity) << (double.fraction - self.fraction)
+        else:
+            size = int.from_bytes(struct.pack(">d", self.decode(size)))
+        return double.literal(size | (double.sign if value & self.sign else 0))
 
     def is_nan(self, value):
         return value % self.sign > self.infinity
@@ -141,6 +162,40 @@ class Shape:
     @property
     def lanes(self):
         return range(self.count or 1)
+
+    @property
+    def is_real(self):
+        return isinstance(self.lane, Real)
+
+    @property
+    def bits(self):
+        return self.lane.bits * len(self.lanes)
+
+    @property
+    def size(self):
+        """With its padding."""
+        return power_of_two((self.bits + 7) // 8)
+
+    @property
+    def alignment(self):
+        return self.size
+
+    def draw(self, seeded):
+        return seeded.choices(samples(self.lane), k=len(self.lanes))
+
+    def literal(self, value):
+        if not self.count:
+            return self.lane.literal(value[0])
+        return "<" + ", ".join(f"{self.lane} {self.lane.literal(lane)}" for lane in value) + ">"
+
+    def splat(self, lane):
+        text = self.lane.literal(lane % (1 << self.lane.bits))
+        return f"splat ({self.lane} {text})" if self.count else text
+
+    def image(self, value):
+        """What a store writes: unlike in pack(), lanes lie bit to bit."""
+        whole = sum(lane << i * self.lane.bits for i, lane in enumerate(value))
+        return whole.to_bytes((self.bits + 7) // 8, "little")
 
     def of(self, lane):
         """The same shape with other lanes."""

@@ -7,8 +7,9 @@ import struct
 import pytest
 
 from harness import clang
-from meaning.case import ROW, Case, module
-from meaning.cpu import run_on_cpu
+from harness.executor import execute
+from meaning.case import Case, module
+from meaning.routes import ROUTES, launch
 from meaning.shapes import shape
 
 DECLARATION = "declare i32 @printf(ptr, ...)\n"
@@ -19,62 +20,63 @@ ARGUMENTS = [
 
 
 def promoted(argument, bits):
-    """The letter and the value that Python's struct, which aligns as C does, packs."""
+    """The conversion that prints all the bits of an argument, and what it prints."""
     lane = shape(argument.split()[0]).lane
     if not argument.startswith("i"):
-        return "d", lane.decode(bits)
-    letter = "i" if lane.bits <= 32 else "q"
+        return "%lld", struct.unpack("q", struct.pack("d", lane.decode(bits)))[0]
+    conversion = "%d" if lane.bits <= 32 else "%lld"
     if "signext" in argument or lane.bits in (32, 64):
-        return letter, lane.signed(bits)
-    return letter, bits
+        return conversion, lane.signed(bits)
+    return conversion, bits
 
 
 def printing(seed):
-    """A call with three operands in a seeded order, and what its buffer must hold in each row."""
+    """A call with three operands in a seeded order, and the line that each thread must print."""
     seeded = random.Random(seed)
     kinds = seeded.sample(ARGUMENTS, 3)
     order = seeded.choices(range(3), k=seeded.choice([1, 2, 5, 32]))
-    types = [kind.split()[0] for kind in kinds]
+    types = [shape(kind.split()[0]) for kind in kinds]
 
     def no_nan(*lanes):
-        pairs = zip(kinds, lanes, strict=True)
-        return all(value == value for _, value in (promoted(*pair) for pair in pairs)) and lanes
+        pairs = zip(types, lanes, strict=True)
+        return not any(kind.is_real and kind.lane.is_nan(lane) for kind, lane in pairs) and lanes
 
-    def fields(row):
-        return zip(*(promoted(kinds[i], row[i][0]) for i in order), strict=True)
+    def line(row, part):
+        return " ".join(str(promoted(kinds[i], row[i][0])[part]) for i in order)
 
     case = Case(f"printf {seed}", types, [], "", admit=no_nan)
-    layout = "".join(next(fields(case.rows[0])))
-    text = f"{struct.calcsize(layout):03}"
+    text = line(case.rows[0], 0)
     arguments = ", ".join(f"{kinds[i]} %{'abc'[i]}" for i in order)
     case.body = f"call i32 (ptr, ...) @printf(ptr @own.format, {arguments})"
-    case.globals = f'@own.format = private constant [4 x i8] c"{text}\\00"'
-    return case, layout, [list(fields(row))[1] for row in case.rows]
+    case.globals = f'@own.format = private constant [{len(text) + 2} x i8] c"{text}\\0A\\00"'
+    return case, [line(row, 1) for row in case.rows]
 
 
-def record(daemon, cases, folder, backend="nvvm", arch="sm_80"):
-    ir = daemon.compile(DECLARATION + module(cases), emit="ir", backend=backend, arch=arch)
-    ir = ir.ok().output.decode().replace("@vprintf", "@record_vprintf")
-    return run_on_cpu(ir, [case.input for case in cases], folder)
+def outcomes(daemon, cases, backend="nvvm", arch="sm_80"):
+    ptx = daemon.compile(DECLARATION + module(cases), backend=backend, arch=arch).ok().output
+    for i, case in enumerate(cases):
+        yield execute(ptx, [launch(i, case)], [case.input, bytes(case.output_size)])
 
 
-@pytest.mark.parametrize(("backend", "arch"), [("nvvm", "sm_80"), ("llvm", "sm_100")])
-def test_buffers_hold_promoted_and_aligned_arguments(warm_daemon, folder, backend, arch):
-    cases, layouts, expected = zip(*map(printing, range(24)), strict=True)
-    outputs = record(warm_daemon, cases, folder, backend, arch)
-    for output, layout, rows in zip(outputs, layouts, expected, strict=True):
-        assert [struct.unpack_from(layout, output, at) for at in range(0, len(output), ROW)] == rows
+@pytest.mark.parametrize("route", ROUTES, ids=str)
+def test_buffers_hold_promoted_and_aligned_arguments(warm_daemon, route):
+    cases, expected = zip(*map(printing, range(24)), strict=True)
+    for outcome, lines in zip(outcomes(warm_daemon, cases, *route), expected, strict=True):
+        assert sorted(outcome.printed.splitlines()) == sorted(lines)
 
 
-def test_the_result_is_kept_and_no_arguments_are_null(warm_daemon, folder):
-    body = """%r1 = call i32 (ptr, ...) @printf(ptr @own.format, i32 %a)
-        %r0 = call i32 (ptr, ...) @printf(ptr @own.format)
+def test_the_result_is_kept_and_no_arguments_are_null(warm_daemon):
+    body = """%r1 = call i32 (ptr, ...) @printf(ptr @own.number, i32 %a)
+        %r0 = call i32 (ptr, ...) @printf(ptr @own.text)
         %r2 = call i32 @putchar(i32 321)"""
-    variables = '@own.format = constant [2 x i8] c"4\\00"\ndeclare i32 @putchar(i32)'
-    (output,) = record(
-        warm_daemon, [Case("results", ["i32"], ["i32"] * 3, body, variables)], folder
-    )
-    assert struct.unpack_from("i60xi60xi", output) == (-1, 4, 65)
+    variables = """@own.number = constant [3 x i8] c"%d\\00"
+        @own.text = constant [2 x i8] c".\\00"
+        declare i32 @putchar(i32)"""
+    cases = [Case("results", ["i32"], ["i32"] * 3, body, variables)]
+    (outcome,) = outcomes(warm_daemon, cases)
+    assert struct.unpack_from("i60xi60xi", outcome.buffers[1]) == (0, 1, 65)
+    ir = warm_daemon.compile(DECLARATION + module(cases), emit="ir", backend="llvm").ok().output
+    assert re.search(rb"@vprintf\(.*text, ptr null\)", ir)
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_100"])

@@ -1,87 +1,65 @@
 """
-The rewrites keep meaning: functions compute the same on the CPU before and after them, and after
-the writer. What they leave also passes the real back ends and ptxas.
+The rewrites and the back ends keep meaning: a kernel's PTX, when it is executed, computes what its
+IR computes on the CPU.
 """
 
-import os
 import re
 
 import pytest
 
-from meaning.case import Case, differences, module
-from meaning.catalogue import FAMILIES
+from meaning.case import Case, module
 from meaning.cpu import run_on_cpu
-from meaning.programs import functions, original, programs
+from meaning.groups import GROUPS
+from meaning.places import PLACES
+from meaning.routes import ROUTES, Route, check, judge_ptx
 
-# sm_75 lacks the instructions that some expansions use from sm_80 on.
-ROUTES = [("nvvm", "sm_75"), ("nvvm", "sm_90"), ("nvvm", "sm_100"), ("llvm", "sm_90")]
-# By default a case takes one of the routes, and the types of an operation spread over all of them.
-EVERY_ROUTE = bool(os.environ.get("NVVMD_EVERY_ROUTE"))
-
-
-def lowered(daemon, ir, backend="nvvm", arch="sm_80"):
-    return daemon.compile(ir, arch=arch, backend=backend, emit="ir").ok().output.decode()
-
-
-def run_cases(ir, cases, folder):
-    return run_on_cpu(ir, [case.input for case in cases], folder)
+# sm_75 lacks instructions that some expansions use from sm_80 on, and sm_90 has more.
+OTHER_ROUTES = [Route("nvvm", "sm_75"), Route("nvvm", "sm_90")]
 
 
 def assert_assembles(daemon, ir, backend, arch):
     daemon.compile(ir, arch=arch, backend=backend, emit="cubin", ptxas_options=["-O0"]).ok()
 
 
-def check_routes(daemon, cases, folder, routes=ROUTES):
-    references = run_cases(module(cases), cases, folder)
-    for turn, (backend, arch) in enumerate(routes):
-        chosen = [i for i in range(len(cases)) if EVERY_ROUTE or (i + i // 4) % len(routes) == turn]
-        some = [cases[i] for i in chosen]
-        outputs = run_cases(lowered(daemon, module(some), backend, arch), some, folder)
-        assert not differences(some, outputs, [references[i] for i in chosen]), (backend, arch)
-        assert_assembles(daemon, module(some), backend, arch)
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_operations_keep_their_meaning(warm_daemon, folder, family):
-    routes = ROUTES[1:] if family == "wide_atomics" else ROUTES
-    check_routes(warm_daemon, list(FAMILIES[family]()), folder, routes)
-
-
-def test_generated_functions_keep_their_meaning(warm_daemon, folder):
-    check_routes(warm_daemon, programs(200 if EVERY_ROUTE else 16), folder)
-
-
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_clangs_functions_keep_their_meaning(warm_daemon, folder, level):
-    cases, ir = functions(), original(f"clang{level}")
-    references = run_cases(ir, cases, folder)
-    assert all(any(reference) for reference in references)
-    for backend, arch in ROUTES if EVERY_ROUTE else [("nvvm", "sm_80")]:
-        outputs = run_cases(lowered(warm_daemon, ir, backend, arch), cases, folder)
-        assert not differences(cases, outputs, references)
-        assert_assembles(warm_daemon, ir, backend, arch)
+@pytest.mark.parametrize("name", GROUPS)
+def test_ptx_computes_what_the_cpu_does(warm_daemon, name):
+    make, write, oldest_arch = GROUPS[name]
+    routes = ROUTES if name in PLACES else ROUTES + OTHER_ROUTES
+    routes = [route for route in routes if int(route.arch[3:]) >= oldest_arch]
+    routes = [Route("llvm", "sm_90") if route == ROUTES[-1] else route for route in routes]
+    check(warm_daemon, cases := list(make()), routes, write)
+    # That request only has ptxas read the PTX. Assembling takes longer, so the routes share it.
+    for turn, route in enumerate(routes):
+        assert_assembles(warm_daemon, write(cases[turn :: len(routes)]), *route)
 
 
 @pytest.mark.parametrize(
-    ("family", "case", "right", "wrong"),
+    ("group", "case", "right", "wrong"),
     [
-        ("integers", "smax i32", "icmp sgt", "icmp ugt"),
-        ("overflows", "umul.with.overflow i128", r"or i1 ", "and i1 "),
-        ("comparisons", "minimum double", "or i64", "and i64"),
-        ("conversions", "fptrunc double to bfloat", "fcmp one", "fcmp false"),
-        ("atomics", "add i8", r"(shl i32 %\w+), 3", r"\1, 2"),
+        ("integers", "smax i32", r"max\.s32", "max.u32"),
+        ("overflows", "umul.with.overflow i128", r"mul\.hi\.u64", "mul.hi.s64"),
+        ("reals", "fadd float", r"add\.rn", "add.rz"),
+        ("atomics", "add i32", r"\.add\.[us]32", ".or.b32"),
+        ("argument", "half", r"st\.param\S+\s+\[param1\b.*", ""),
+        ("indirect_result", "{i8, i32}", r"(\[retval0)\+4\]", r"\1]"),
+        ("initialiser", "<3 x float>", r"(\.const .* = \{)\d+, (.*)\}", r"\1\2, 0}"),
+        ("kernel_parameter", "i16", r"\[k0_param_4\]", "[k0_param_2]"),
+        ("copy_of_pointer", "ptr to shared", r"\bld\.([bu]32)", r"ld.global.\1"),
+        ("conversion", "i24", r"cvt\.rn\.f32\.s", "cvt.rn.f32.u"),
     ],
 )
-def test_a_planted_wrong_rewrite_is_caught(warm_daemon, folder, family, case, right, wrong):
-    cases = [next(each for each in FAMILIES[family]() if each.name.startswith(case))]
-    references = run_cases(module(cases), cases, folder)
-    spoilt, count = re.subn(right, wrong, lowered(warm_daemon, module(cases)))
-    assert count
-    assert differences(cases, run_cases(spoilt, cases, folder), references)
+@pytest.mark.parametrize("backend", ["nvvm", "llvm"])
+def test_a_planted_fault_is_caught(warm_daemon, backend, group, case, right, wrong):
+    pattern = re.compile(rf"(^|: ){re.escape(case)}( |$)")
+    cases = [next(each for each in GROUPS[group].cases() if pattern.search(each.name))]
+    references = run_on_cpu(module(cases), cases)
+    ptx = warm_daemon.compile(module(cases), backend=backend).ok().output.decode()
+    assert judge_ptx(ptx, cases, references) == [None]
+    assert judge_ptx(re.sub(right, wrong, ptx), cases, references) != [None]
 
 
 @pytest.mark.parametrize("backend", ["nvvm", "llvm"])
-def test_fma_on_bfloat_rounds_once_without_the_instruction(warm_daemon, folder, backend):
+def test_fma_on_bfloat_rounds_once_without_the_instruction(warm_daemon, backend):
     """The product lies on a tie, and an addend far below decides it."""
     body = "%r0 = call bfloat @llvm.fma(bfloat %a, bfloat %b, bfloat %c)"
     case = Case(
@@ -92,8 +70,7 @@ def test_fma_on_bfloat_rounds_once_without_the_instruction(warm_daemon, folder, 
         admit=lambda a, b, c: (0xBF72, 0x3FC0, 0x123D | c & 0x8000),
         oracle=lambda a, b, c: 0xBFB5 + (c >> 15),
     )
-    outputs = run_cases(lowered(warm_daemon, module([case]), backend, "sm_75"), [case], folder)
-    assert not differences([case], outputs, [None])
+    check(warm_daemon, [case], [Route(backend, "sm_75")])
 
 
 def test_what_cannot_run_on_a_cpu_compiles(warm_daemon):
@@ -110,14 +87,14 @@ def test_what_cannot_run_on_a_cpu_compiles(warm_daemon):
         call void @llvm.debugtrap()
         call void @llvm.ubsantrap(i8 1)"""
     ir = module([Case("clocks", ["float"], ["float", "i64", "i64"], body)])
-    for backend, arch in ROUTES:
+    for backend, arch in ROUTES + OTHER_ROUTES:
         ptx = warm_daemon.compile(ir, arch=arch, backend=backend).ok().output.decode()
         for word in ["sin.approx", "cvt.rp.f16.f32", "%clock64", "%globaltimer", "brkpt", "trap;"]:
             assert word in ptx, (backend, arch)
         assert_assembles(warm_daemon, ir, backend, arch)
 
 
-@pytest.mark.parametrize(("backend", "arch"), ROUTES[1:])
+@pytest.mark.parametrize(("backend", "arch"), ROUTES)
 def test_kernels_and_variables_keep_their_bytes(warm_daemon, backend, arch):
     """Each back end on its own declares .u24, or writes other bytes."""
     ir = """
