@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from driver import GpuError
 from harness import cuda_tool, kernels, run
 from harness.examples import EXAMPLES, cudart_flags, library_path
 from harness.executor import Launch, Pointer
@@ -50,6 +51,19 @@ def test_an_output_runs_and_its_repeat_is_a_hit(gpu, compiler, build, folder, fl
     build.record(image, source, backend="llvm" if "llvm" in flags else "auto")
     assert apply(gpu, image, 1) == pytest.approx(math.sin(1))
     assert json.loads(compiler.nvvmc(*command).stdout)["cache"] == "hit"
+
+
+@pytest.mark.parametrize("emit", ["cubin", "fatbin"])
+def test_an_image_for_a_later_gpu_does_not_load(gpu, build, arch, emit):
+    if int(arch[3:]) >= 120:
+        pytest.skip("there is no later GPU")
+    with pytest.raises(GpuError, match="cuModuleLoadData: error 209"):
+        apply(gpu, build(kernels.small(), emit=emit, arch="sm_120"), 1)
+
+
+def test_a_fault_is_reported(gpu, build):
+    with pytest.raises(GpuError, match="cuCtxSynchronize: error 716"):
+        gpu.run(build(kernels.small()), [Launch("kernel", [Pointer(0, 1)])], [bytes(8)])
 
 
 def test_the_driver_reports_kernels_and_errors(compiler, arch):

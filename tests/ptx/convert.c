@@ -11,7 +11,7 @@ static __int128 clamp_to(Type type, __int128 value) {
 }
 
 static __int128 integer_of(Type type, uint64_t bits) {
-    return type_is_signed(type) ? (__int128)(int64_t)widen(bits, type) : extend(bits, type);
+    return type_is_signed(type) ? (__int128)(int64_t)extend(bits, type) : extend(bits, type);
 }
 
 static double to_integral(double value, Rounding rounding) {
@@ -32,12 +32,13 @@ static void run_integer_to_integer(Thread *thread, const Instruction *in) {
     Type from = in->more_types[0];
 
     SLOT(0) = extend(in->flags & FLAG_SAT ? (uint64_t)clamp_to(in->type, integer_of(from, SLOT(1)))
-                                          : widen(SLOT(1), from),
+                                          : extend(SLOT(1), from),
                      in->type);
 }
 
 static void run_integer_to_float(Thread *thread, const Instruction *in) {
-    __int128 value = integer_of(in->more_types[0], SLOT(1));
+    __int128 value =
+        integer_of(in->more_types[0], low_bits(SLOT(1), types[in->more_types[0]].bits));
 
     if (in->flags & FLAG_SAT)
         value = value > 0;

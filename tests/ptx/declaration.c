@@ -97,7 +97,9 @@ static void parse_qualifiers(Lexer *lexer, Declaration *declaration) {
             declaration->vector = word[1] - '0';
         } else if (space_named(word)) {
             declaration->space = declaration->space ?: space_named(word);
-        } else if (!(declaration->type = type_named(word))) {
+        } else if (type_named(word)) {
+            declaration->type = type_named(word);
+        } else {
             refuse(lexer, "unknown directive .%s", word);
         }
     }

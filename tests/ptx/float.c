@@ -78,7 +78,7 @@ static inline uint64_t compute(Operation *operation, const Instruction *in, uint
     Type type = type_element(in->type);
     uint64_t result = 0;
 
-    for (unsigned at = 0; at < types[in->type].bits; at += types[type].bits) {
+    element_foreach (at, in->type) {
         double value = evaluate(operation, in, type, float_input(in, type, a >> at),
                                 float_input(in, type, b >> at), float_input(in, type, c >> at));
         uint64_t bits = float_output(in, type, value);
@@ -165,7 +165,7 @@ static uint64_t flushed(const Instruction *in, uint64_t bits) {
 
     if (!(in->flags & FLAG_FTZ))
         return bits;
-    for (unsigned at = 0; at < types[in->type].bits; at += types[type].bits)
+    element_foreach (at, in->type)
         result |= float_flush(type, low_bits(bits >> at, types[type].bits)) << at;
     return result;
 }

@@ -64,16 +64,18 @@ static bool read_shape(Instruction *in, const char *modifier) {
 
 /* What a row takes and nothing here names is a hint or an ordering, which changes no result. */
 static void apply(Instruction *in, const char *modifier) {
-    int index;
+    int mode = name_index(modes, modifier), flag = name_index(flags, modifier);
+    int rounding = name_index(roundings, modifier);
+    int integral = name_index(integral_roundings, modifier);
 
-    if ((index = name_index(modes, modifier)) > 0) {
-        *(in->mode ? &in->second_mode : &in->mode) = index;
-    } else if ((index = name_index(flags, modifier)) >= 0) {
-        in->flags |= 1 << index;
-    } else if ((index = name_index(roundings, modifier)) > 0) {
-        in->rounding = index;
-    } else if ((index = name_index(integral_roundings, modifier)) > 0) {
-        in->rounding = index;
+    if (mode > 0) {
+        *(in->mode ? &in->second_mode : &in->mode) = mode;
+    } else if (flag >= 0) {
+        in->flags |= 1 << flag;
+    } else if (rounding > 0) {
+        in->rounding = rounding;
+    } else if (integral > 0) {
+        in->rounding = integral;
         in->flags |= FLAG_INTEGRAL;
     } else if (strchr("vx", modifier[0]) && isdigit(modifier[1])) {
         in->vector = modifier[1] - '0';

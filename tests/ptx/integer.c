@@ -16,12 +16,12 @@ static uint64_t saturate_32(int64_t value) {
 }
 
 static uint64_t unwrapped(uint64_t result, Type type) {
-    return type == TYPE_S16 && (uint16_t)result == 0x8000 ? UNWRAPPED_16 : extend(result, type);
+    return type == TYPE_S16 && result == 0x8000 ? UNWRAPPED_16 : result;
 }
 
 static uint64_t product(uint64_t a, uint64_t b, Type type, Mode part) {
     if (part == MODE_WIDE)
-        return widen(a, type) * widen(b, type);
+        return extend(a, type) * extend(b, type);
     if (part == MODE_LO)
         return a * b;
     if (type == TYPE_S64)
@@ -54,7 +54,7 @@ static unsigned bit_length(uint64_t value) {
 
 COMPUTE(run_add, SLOT(1) + SLOT(2))
 COMPUTE(run_sub, SLOT(1) - SLOT(2))
-COMPUTE(run_sub_16, VALUE(1) ? VALUE(1) - VALUE(2) : unwrapped(-SLOT(2), in->type))
+COMPUTE(run_sub_16, VALUE(1) ? VALUE(1) - VALUE(2) : unwrapped(-VALUE(2), in->type))
 COMPUTE(run_add_sat, saturate_32(VALUE(1) + VALUE(2)))
 COMPUTE(run_sub_sat, saturate_32(VALUE(1) - VALUE(2)))
 COMPUTE(run_add_pair, (uint16_t)(SLOT(1) + SLOT(2)) | ((SLOT(1) >> 16) + (SLOT(2) >> 16)) << 16)
@@ -64,8 +64,8 @@ COMPUTE(run_mad_sat, saturate_32((int32_t)product(SLOT(1), SLOT(2), in->type, MO
 COMPUTE(run_mul24, product_24(SLOT(1), SLOT(2), in->type, in->mode) + SLOT(3))
 COMPUTE(run_sad,
         SLOT(3) + (less(VALUE(1), VALUE(2), in->type) ? SLOT(2) - SLOT(1) : SLOT(1) - SLOT(2)))
-COMPUTE(run_neg, unwrapped(-SLOT(1), in->type))
-COMPUTE(run_abs, unwrapped((int64_t)VALUE(1) < 0 ? -SLOT(1) : SLOT(1), in->type))
+COMPUTE(run_neg, unwrapped(-VALUE(1), in->type))
+COMPUTE(run_abs, unwrapped((int64_t)VALUE(1) < 0 ? -VALUE(1) : VALUE(1), in->type))
 COMPUTE(run_and, (SLOT(1) ^ in->op[1].negated) & (SLOT(2) ^ in->op[2].negated))
 COMPUTE(run_or, (SLOT(1) ^ in->op[1].negated) | (SLOT(2) ^ in->op[2].negated))
 COMPUTE(run_xor, (SLOT(1) ^ in->op[1].negated) ^ (SLOT(2) ^ in->op[2].negated))
@@ -131,7 +131,7 @@ static void choose_extreme(Thread *thread, const Instruction *in, bool maximum) 
     Type type = type_element(in->type);
     uint64_t result = 0;
 
-    for (unsigned at = 0; at < WIDTH; at += types[type].bits) {
+    element_foreach (at, in->type) {
         uint64_t a = extend(SLOT(1) >> at, type), b = extend(SLOT(2) >> at, type);
         uint64_t chosen = less(a, b, type) == maximum ? b : a;
 

@@ -43,6 +43,13 @@ static void place(PtxProgram *program, Symbol *symbol) {
     }
 }
 
+static void define_if_builtin(PtxProgram *program, Symbol *symbol) {
+    symbol->function = builtin_new(program, symbol->name->text);
+    symbol->defined = symbol->function;
+    if (symbol->defined)
+        symbol->name->exported = symbol;
+}
+
 static void place_symbols(PtxProgram *program) {
     size_t dynamic_alignment = 16;
 
@@ -52,11 +59,8 @@ static void place_symbols(PtxProgram *program) {
 
         if (definition_of(symbol) != symbol)
             continue;
-        if (!symbol->defined && !symbol->space &&
-            (symbol->function = builtin_new(program, symbol->name->text))) {
-            symbol->defined = true;
-            symbol->name->exported = symbol;
-        }
+        if (!symbol->defined && !symbol->space)
+            define_if_builtin(program, symbol);
         if (symbol->defined)
             place(program, symbol);
         else if (symbol->space == SPACE_SHARED)

@@ -37,14 +37,13 @@ static unsigned per_register(Type type) {
 }
 
 static uint64_t fragment_get(const Thread *lane, const Operand *fragment, Type type, unsigned i) {
-    return lane->r[fragment->elements[i / per_register(type)]] >>
-           i % per_register(type) * types[type].bits;
+    return lane->r[fragment->elements[i / per_register(type)]] >> i * types[type].bits % 32;
 }
 
 static void fragment_set(Thread *lane, const Operand *fragment, Type type, unsigned i,
                          uint64_t bits) {
     uint64_t *slot = &lane->r[fragment->elements[i / per_register(type)]];
-    unsigned at = i % per_register(type) * types[type].bits;
+    unsigned at = i * types[type].bits % 32;
 
     *slot = low_bits(*slot, at) | bits << at;
 }
@@ -127,10 +126,11 @@ static void multiply(Thread *lanes, Matrix result, Distribution *distribution,
 static void multiply_fragments(Thread *thread, const Instruction *in, Distribution *distribution) {
     Thread *lanes = gather_whole_warp(thread);
     bool of_halves = in->opcode->type_count == 2;
-    Product product;
 
     if (!lanes)
         return;
+
+    Product product = {0};
     collect(lanes, &in->op[1],
             matrix_of(in, ROLE_A, of_halves ? TYPE_F16 : in->more_types[0], in->m), distribution,
             product.a);
@@ -192,19 +192,19 @@ static void run_matrix_transfer(Thread *thread, const Instruction *in) {
     Thread *lanes = gather_whole_warp(thread);
     bool stores = in->opcode->operands[0] == 'a';
     const Operand *fragment = &in->op[stores], *address = &in->op[!stores];
-    uint8_t *rows[WARP_SIZE];
+    uint64_t addresses[WARP_SIZE] = {0};
 
     if (!lanes)
         return;
-    for (unsigned row = 0; row < 8 * fragment->count; row++)
-        rows[row] =
-            thread_memory(&lanes[row], in->space, lanes[row].r[address->slot] + address->offset, 16,
-                          stores ? ACCESS_WRITE : ACCESS_READ);
+    lane_foreach (lane, WHOLE_WARP)
+        addresses[lane] = lanes[lane].r[address->slot] + address->offset;
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
         for (unsigned i = 0; i < 2 * fragment->count; i++) {
             unsigned group = lane / 4, along = lane % 4 * 2 + i % 2;
-            uint8_t *in_memory = in->flags & FLAG_TRANS ? rows[i / 2 * 8 + along] + 2 * group
-                                                        : rows[i / 2 * 8 + group] + 2 * along;
+            unsigned row = i / 2 * 8 + (in->flags & FLAG_TRANS ? along : group);
+            uint8_t *in_memory = thread_memory(&lanes[row], in->space, addresses[row], 16,
+                                               stores ? ACCESS_WRITE : ACCESS_READ) +
+                                 2 * (in->flags & FLAG_TRANS ? group : along);
             uint16_t *in_register = (uint16_t *)&lanes[lane].r[fragment->elements[i / 2]] + i % 2;
 
             memcpy(stores ? (void *)in_memory : in_register,
@@ -246,10 +246,11 @@ static void run_wgmma(Thread *thread, const Instruction *in) {
     bool a_in_registers = in->op[1].count > 1;
     unsigned first_row = thread->index / WARP_SIZE % 4 * 16;
     double scale = in->op[4].count ? (int32_t)SLOT(4) * (int32_t)SLOT(5) : 1;
-    Product product;
 
     if (!lanes)
         return;
+
+    Product product = {0};
     if (a_in_registers)
         collect(lanes, &in->op[1], matrix_of(in, ROLE_A, in->more_types[0], 16), by_quads,
                 product.a);
@@ -263,8 +264,6 @@ static void run_wgmma(Thread *thread, const Instruction *in) {
     }
     if (PREDICATE(3))
         collect(lanes, &in->op[0], result, by_quads, product.c);
-    else
-        memset(product.c, 0, 16 * in->n * sizeof product.c[0]);
     multiply(lanes, result, by_quads, &product, scale);
 }
 

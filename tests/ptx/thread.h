@@ -85,16 +85,6 @@ struct Thread {
     for (uint32_t lane##_rest = (mask), lane;                                                      \
          lane##_rest && (lane = __builtin_ctz(lane##_rest), 1); lane##_rest &= lane##_rest - 1)
 
-/*
- * ptxas negates 16-bit integers in 32 bits and does not wrap the result, so -(-32768) widens to
- * +32768. Such a result has these bits, of which only a widening looks beyond the low 16.
- */
-#define UNWRAPPED_16 0x5ca1ab1e0dd08000ULL
-
-static inline uint64_t widen(uint64_t value, Type type) {
-    return type == TYPE_S16 && value == UNWRAPPED_16 ? 0x8000 : extend(value, type);
-}
-
 _printf_(3, 4) _Noreturn void fault(Thread *thread, PtxStatus status, const char *format, ...);
 
 /* control.c */

@@ -166,7 +166,7 @@ static uint64_t updated_floats(const Instruction *in, uint64_t old, uint64_t val
     /* In global memory, this one addition flushes subnormal numbers. */
     if (type == TYPE_F32 && global && in->mode == MODE_ADD)
         return float_flush(type, float_add(type, float_flush(type, old), float_flush(type, value)));
-    for (unsigned at = 0; at < types[in->type].bits; at += types[type].bits) {
+    element_foreach (at, in->type) {
         double extreme = float_extreme(float_decode(type, old >> at),
                                        float_decode(type, value >> at), in->mode == MODE_MAX);
 

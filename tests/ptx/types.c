@@ -57,7 +57,7 @@ static unsigned padding(const TypeInfo *format) {
 }
 
 static int bias(const TypeInfo *format) {
-    return (1 << format->exponent_bits >> 1) - 1;
+    return low_bits(-1, format->exponent_bits) / 2;
 }
 
 /* The encoding after the largest number's, without padding. In e4m3 it is NaN. */

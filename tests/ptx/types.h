@@ -70,6 +70,10 @@ static inline Type type_element(Type type) {
     return types[type].half ?: type;
 }
 
+/* `at` is the position of each element's lowest bit. */
+#define element_foreach(at, type)                                                                  \
+    for (unsigned at = 0; at < 64 && at < types[type].bits; at += types[type_element(type)].bits)
+
 static inline uint64_t low_bits(uint64_t value, unsigned count) {
     return count >= 64 ? value : value & ((1ULL << count) - 1);
 }
@@ -78,12 +82,19 @@ static inline int64_t sign_extend(uint64_t value, unsigned count) {
     return (int64_t)(value << (-count & 63)) >> (-count & 63);
 }
 
+/*
+ * ptxas negates 16-bit integers in 32 bits and does not wrap the result, so whatever takes
+ * -(-32768) as an s16 gets +32768. Such a result has these bits.
+ */
+#define UNWRAPPED_16 0x5ca1ab1e0dd08000ULL
+
 /* The low bits of a register as a value of that type. */
 static inline uint64_t extend(uint64_t value, Type type) {
     unsigned unused = -types[type].bits & 63;
 
-    return type_is_signed(type) ? (uint64_t)sign_extend(value, types[type].bits)
-                                : value << unused >> unused;
+    if (!type_is_signed(type) || (value == UNWRAPPED_16 && type == TYPE_S16))
+        return value << unused >> unused;
+    return sign_extend(value, types[type].bits);
 }
 
 static inline uint64_t sign_bit(Type type) {

@@ -183,8 +183,9 @@ def test_only_what_has_no_rounding_mode_is_fused(multiply, then, fused):
 
 @pytest.mark.parametrize("negate", ["neg.s16 h, h", "abs.s16 h, h", "sub.s16 h, 0, h"])
 def test_a_16_bit_negation_does_not_wrap_as_in_ptxas(negate):
-    body = f"mov.b16 h, -32768; {negate}; cvt.s32.s16 a, h; st.u32 [out], a; st.u16 [out+4], h;"
-    assert words(body, count=2) == [32768, 32768]
+    body = f"""mov.b16 h, -32768; {negate}; cvt.s32.s16 a, h; cvt.rn.f32.s16 b, h;
+        setp.gt.s16 p, h, 0; selp.b32 c, 1, 0, p; st.v4.u32 [out], {{a, b, c, 0}};"""
+    assert words(body, count=4) == [32768, 0xC7000000, 1, 0]
 
 
 def test_threads_race_unless_they_are_atomic():
