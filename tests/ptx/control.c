@@ -18,7 +18,7 @@ static size_t grow_stack(Thread *thread, size_t start, size_t size) {
         stack->data = resize_or_abort(stack->data, thread->stack_capacity);
         stack->mapped = resize_or_abort(stack->mapped, thread->stack_capacity);
     }
-    memset(stack->mapped + stack->size, 0, start + size - stack->size);
+    memset(stack->mapped + stack->size, MAPPED_NOT, start + size - stack->size);
     device_fill_with_noise(thread->grid->device, stack->data + start, size);
     stack->size = start + size;
     return start;
@@ -150,7 +150,7 @@ static void run_alloca(Thread *thread, const Instruction *in) {
     size_t size = VALUE(1), alignment = MIN(MAX((uint32_t)SLOT(2), 8), ALIGNMENT_MAX);
     size_t start = grow_stack(thread, place_after(thread->stack.size, alignment), size);
 
-    memset(thread->stack.mapped + start, 1, size);
+    memset(thread->stack.mapped + start, MAPPED_VARIABLE, size);
     SLOT(0) = space_start(SPACE_LOCAL) + start;
 }
 

@@ -67,7 +67,7 @@ Allocation *device_map(PtxDevice *device, uint8_t *data, size_t size, size_t ali
     uint64_t segment = GLOBAL_START + (device->allocations.count << SEGMENT_SHIFT);
     Allocation *allocation = array_push(&device->arena, &device->allocations);
 
-    *allocation = (Allocation){data, segment + place_after(MARGIN, alignment), size};
+    *allocation = (Allocation){data, segment + place_after(MARGIN, alignment), size, size};
     return allocation;
 }
 
@@ -94,8 +94,5 @@ bool ptx_release(PtxDevice *device, uint64_t address) {
 void *ptx_memory(PtxDevice *device, uint64_t address, size_t size) {
     const Allocation *allocation = device_allocation(device, address);
 
-    if (!allocation || !allocation->data || size > allocation->size ||
-        address - allocation->address > allocation->size - size)
-        return NULL;
-    return allocation->data + (address - allocation->address);
+    return allocation ? allocation_bytes(allocation, allocation->size, address, size) : NULL;
 }

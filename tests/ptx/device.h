@@ -3,7 +3,8 @@
 /*
  * The address spaces are laid out so that a mistake is a fault. Each has a range of its own, so an
  * address means nothing in another, nor as a generic one before cvta. Variables have gaps between
- * them, and no more alignment than they declare.
+ * them, and no more alignment than they declare. Compilers widen loads within that alignment, so
+ * a variable's padding up to it can be read, and is noise.
  */
 
 #include <setjmp.h>
@@ -22,11 +23,13 @@
 typedef struct Allocation {
     uint8_t *data; /* NULL once released */
     uint64_t address;
-    size_t size;
+    size_t size, readable;
     bool borrowed, on_heap;
 } Allocation;
 
-/* One of the small spaces. A byte can be accessed if its byte in `mapped` is set. */
+typedef enum Mapping { MAPPED_NOT, MAPPED_PADDING, MAPPED_VARIABLE } Mapping;
+
+/* One of the small spaces. `mapped` has the Mapping of each byte. */
 typedef struct Region {
     uint8_t *data, *mapped;
     size_t size;
@@ -82,6 +85,14 @@ static inline Allocation *device_allocation(PtxDevice *device, uint64_t address)
     uint64_t index = (address - GLOBAL_START) >> SEGMENT_SHIFT;
 
     return index < device->allocations.count ? &device->allocations.items[index] : NULL;
+}
+
+/* The first `reach` bytes of an allocation hold those at the address, or the result is NULL. */
+static inline uint8_t *allocation_bytes(const Allocation *allocation, size_t reach,
+                                        uint64_t address, size_t size) {
+    uint64_t at = address - allocation->address;
+
+    return allocation->data && size <= reach && at <= reach - size ? allocation->data + at : NULL;
 }
 
 /* These abort when there is no memory. */

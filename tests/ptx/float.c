@@ -154,6 +154,27 @@ static void run_fma(Thread *thread, const Instruction *in) {
     SLOT(0) = compute(fused, in, SLOT(1), SLOT(2), SLOT(3));
 }
 
+/* The mixed forms, such as add.f32.f16, take all but their last source in the second type. */
+static uint64_t as_single(const Instruction *in, uint64_t bits) {
+    return float_encode(TYPE_F32, float_decode(in->more_types[0], bits), ROUND_NEAREST);
+}
+
+static void run_mixed_add(Thread *thread, const Instruction *in) {
+    SLOT(0) = compute(add_of, in, as_single(in, SLOT(1)), SLOT(2), 0);
+}
+
+static void run_mixed_sub(Thread *thread, const Instruction *in) {
+    SLOT(0) = compute(sub_of, in, as_single(in, SLOT(1)), SLOT(2), 0);
+}
+
+static void run_mixed_fma(Thread *thread, const Instruction *in) {
+    SLOT(0) = compute(fused, in, as_single(in, SLOT(1)), as_single(in, SLOT(2)), SLOT(3));
+}
+
+static bool is_mixed(Instruction *in) {
+    return in->type == TYPE_F32 && in->more_types[0] != TYPE_F32;
+}
+
 /* The sign bit of every element. */
 static uint64_t signs(Type type) {
     return sign_bit(type) | sign_bit(type_element(type));
@@ -247,12 +268,16 @@ void fuse_products(PtxFunction *function) {
 }
 
 #define FLOATS HALVES "f32 f64 ftz "
+#define MIXED ROUNDINGS "f32 f16 bf16 sat"
 
 const Opcode float_opcodes[] = {
     {"add", "dss", 1, FLOATS ROUNDINGS "f32x2 sat", run_add},
     {"sub", "dss", 1, FLOATS ROUNDINGS "f32x2 sat", run_sub},
     {"mul", "dss", 1, FLOATS ROUNDINGS "f32x2 sat", run_mul},
     {"fma", "dsss", 1, FLOATS ROUNDINGS "f32x2 sat relu", run_fma},
+    {"add", "dss", 2, MIXED, run_mixed_add, is_mixed},
+    {"sub", "dss", 2, MIXED, run_mixed_sub, is_mixed},
+    {"fma", "dsss", 2, MIXED, run_mixed_fma, is_mixed},
     {"mad", "dsss", 1, ROUNDINGS "f32 f64 ftz sat", run_fma},
     {"div", "dss", 1, ROUNDINGS "f32 f64 ftz approx full", run_div},
     {"rcp", "ds", 1, ROUNDINGS "f32 f64 ftz approx", run_rcp},

@@ -66,7 +66,8 @@ static void add_block(Grid *grid) {
     block->shared =
         (Region){arena_alloc(&grid->arena, size), arena_alloc(&grid->arena, size), size};
     memcpy(block->shared.mapped, program->shared.mapped, program->shared.size);
-    memset(block->shared.mapped + program->dynamic_shared_start, 1, grid->launch->shared_size);
+    memset(block->shared.mapped + program->dynamic_shared_start, MAPPED_VARIABLE,
+           grid->launch->shared_size);
 }
 
 static void set_up(Grid *grid) {
@@ -79,6 +80,7 @@ static void set_up(Grid *grid) {
         (Region){program->constants, program->constant.mapped, program->constant.size};
     grid->parameters =
         (Region){arena_alloc(&grid->arena, layout->size + 1), layout->mapped, layout->size};
+    device_fill_with_noise(grid->device, grid->parameters.data, layout->size);
     for (size_t i = 0; i < kernel->parameters.count; i++)
         memcpy(grid->parameters.data + kernel->parameters.items[i].at, grid->launch->arguments[i],
                kernel->parameters.items[i].size);

@@ -9,15 +9,19 @@ uint32_t layout_add(Arena *arena, Layout *layout, size_t size, size_t alignment)
     size_t at = place_after(layout->size, alignment);
 
     *array_push(arena, &layout->variables) = (Place){false, at, size};
-    layout->size = at + size;
+    layout->size = at + roundup(size, alignment);
     layout->alignment = MAX(layout->alignment, 2 * alignment);
     return at;
 }
 
 void layout_finish(Arena *arena, Layout *layout) {
     layout->mapped = arena_alloc(arena, layout->size + 1);
-    array_foreach (variable, &layout->variables)
-        memset(layout->mapped + variable->at, 1, variable->size);
+    array_foreach (variable, &layout->variables) {
+        uint32_t alignment = variable->at & -variable->at;
+
+        memset(layout->mapped + variable->at, MAPPED_PADDING, roundup(variable->size, alignment));
+        memset(layout->mapped + variable->at, MAPPED_VARIABLE, variable->size);
+    }
 }
 
 static Symbol *definition_of(Symbol *symbol) {
@@ -31,10 +35,14 @@ static void place(PtxProgram *program, Symbol *symbol) {
         symbol->address = CODE_START + program->functions.count * FUNCTION_STRIDE;
         *array_push(&program->arena, &program->functions) = symbol->function;
     } else if (symbol->space == SPACE_GLOBAL) {
-        uint8_t *data = memset(resize_or_abort(NULL, symbol->size), 0, symbol->size);
+        size_t padded = roundup(symbol->size, symbol->alignment);
+        Allocation *allocation = device_map(program->device, resize_or_abort(NULL, padded),
+                                            symbol->size, symbol->alignment);
 
-        symbol->address = symbol->host_address =
-            device_map(program->device, data, symbol->size, symbol->alignment)->address;
+        device_fill_with_noise(program->device, allocation->data + symbol->size,
+                               padded - symbol->size);
+        allocation->readable = padded;
+        symbol->address = symbol->host_address = allocation->address;
     } else {
         Layout *layout = symbol->space == SPACE_SHARED ? &program->shared : &program->constant;
 
@@ -95,9 +103,13 @@ static void initialise(PtxProgram *program, Symbol *symbol) {
         view->borrowed = true;
         symbol->host_address = view->address;
     }
-    if (symbol->host_address && symbol->initial.count)
-        memcpy(ptx_memory(program->device, symbol->host_address, symbol->size),
-               symbol->initial.items, symbol->initial.count);
+    if (!symbol->host_address)
+        return;
+
+    void *bytes =
+        memset(ptx_memory(program->device, symbol->host_address, symbol->size), 0, symbol->size);
+    if (symbol->initial.count)
+        memcpy(bytes, symbol->initial.items, symbol->initial.count);
 }
 
 static void link_program(Parser *parser) {
@@ -114,6 +126,7 @@ static void link_program(Parser *parser) {
             memcpy(relocation->variable->initial.items + relocation->at, &value, relocation->size);
     }
     program->constants = arena_alloc(&program->arena, program->constant.size + 1);
+    device_fill_with_noise(program->device, program->constants, program->constant.size);
     array_foreach (symbol, &program->symbols)
         initialise(program, *symbol);
 }

@@ -4,29 +4,39 @@
 
 #define ACCESS_MAX 32
 
-static uint8_t *in_region(const Region *region, Space space, uint64_t address, size_t size) {
-    uint64_t at = address - space_start(space);
+static uint8_t *in_region(const Region *region, uint64_t at, size_t size, Access access) {
+    Mapping needed = access == ACCESS_READ ? MAPPED_PADDING : MAPPED_VARIABLE;
 
-    return at < region->size && size <= region->size - at && region->mapped[at] &&
-                   region->mapped[at + size - 1]
+    return at < region->size && size <= region->size - at && region->mapped[at] >= needed &&
+                   region->mapped[at + size - 1] >= needed
                ? region->data + at
                : NULL;
 }
 
+static uint8_t *in_global(PtxDevice *device, uint64_t address, size_t size, Access access) {
+    const Allocation *allocation = device_allocation(device, address);
+
+    if (!allocation)
+        return NULL;
+    return allocation_bytes(
+        allocation, access == ACCESS_READ ? allocation->readable : allocation->size, address, size);
+}
+
 static uint8_t *locate(Thread *thread, Space space, uint64_t address, size_t size, Access access) {
     Grid *grid = thread->grid;
+    uint64_t at = address - space_start(space);
 
     switch (space) {
     case SPACE_SHARED:
-        return in_region(&thread->block->shared, space, address, size);
+        return in_region(&thread->block->shared, at, size, access);
     case SPACE_LOCAL:
-        return access == ACCESS_ATOMIC ? NULL : in_region(&thread->stack, space, address, size);
+        return access == ACCESS_ATOMIC ? NULL : in_region(&thread->stack, at, size, access);
     case SPACE_CONST:
-        return access == ACCESS_READ ? in_region(&grid->constants, space, address, size) : NULL;
+        return access == ACCESS_READ ? in_region(&grid->constants, at, size, access) : NULL;
     case SPACE_PARAM:
-        return access == ACCESS_READ ? in_region(&grid->parameters, space, address, size) : NULL;
+        return access == ACCESS_READ ? in_region(&grid->parameters, at, size, access) : NULL;
     default:
-        return ptx_memory(grid->device, address, size);
+        return in_global(grid->device, address, size, access);
     }
 }
 

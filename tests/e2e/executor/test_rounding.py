@@ -75,6 +75,13 @@ def test_arithmetic_rounds_once(name):
         check(Form(f"{name}.{mode}.{kind}", f"{kind} " * (1 + sources)), mode, OPERATIONS[name])
 
 
+@pytest.mark.parametrize("name", ["add", "sub", "fma"])
+def test_mixed_precision_rounds_once(name):
+    for short, mode in [("f16", "rn"), ("bf16", "rm")]:
+        kinds = f"f32 {f'{short} ' * (2 if name == 'fma' else 1)} f32"
+        check(Form(f"{name}.{mode}.f32.{short}", kinds), mode, OPERATIONS[name])
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_conversions_round_once(mode):
     for to in FORMATS:

@@ -10,6 +10,9 @@ from harness.executor import Fault, Launch, Pointer, Program, Refusal, execute
 VARIABLES = """
     .global .align 4 .b8 in_global[8];
     .global .align 1 .b8 unaligned[8];
+    .global .align 4 .b8 odd_global[3];
+    .const .align 4 .b8 odd_const[3];
+    .shared .align 4 .b8 odd_shared[3];
     .const .align 4 .b8 in_const[8];
     .shared .align 4 .b8 in_shared[8];
     .shared .align 4 .b8 more_shared[8];
@@ -52,6 +55,8 @@ def words(body, threads=1, count=1, **options):
         ("address", "ld.global.u32 a, [in_global+8];"),
         ("address", "ld.shared.u32 a, [in_shared+8];"),
         ("address", "ld.shared.u32 a, [dynamic];"),
+        ("address", "st.global.u32 [odd_global], 0;"),
+        ("address", "st.shared.u32 [odd_shared], 0;"),
         ("address", "ld.local.u32 a, [in_local+8];"),
         ("address", "ld.param.u8 h, [parameter+8];"),
         ("address", "mov.u64 x, 0; ld.u32 a, [x];"),
@@ -144,6 +149,8 @@ def test_every_cut_of_a_module_is_read_or_refused():
         "alloca.u64 x, 4; ld.local.u32 a, [x];",
         f"{ALLOCATE} ld.u32 a, [x];",
         "{ .param .b32 unset; call (a), same, (unset); }",
+        "ld.global.u32 a, [odd_global];",
+        "ld.const.u32 a, [odd_const];",
         "div.u32 a, 1, 0;",
         "shfl.sync.idx.b32 a, 0, 5, 31, 1;",
         "cp.async.ca.shared.global [in_shared], [out], 4; ld.shared.u32 a, [in_shared];",
