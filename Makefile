@@ -15,6 +15,9 @@ endif
 ifdef SANITIZE
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
+ifdef SANITIZE_THREADS
+SANITIZERS := -fsanitize=thread
+endif
 
 PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE -DNVVMD_VERSION='"$(VERSION)"'
 COMPILE = $(CC) -std=gnu11 $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -fPIC -fvisibility=hidden \

@@ -52,6 +52,7 @@ def isolation():
         patch.setenv("CUDA_HOME", str(toolkit_root()))
         patch.setenv("ASAN_OPTIONS", sanitizing)
         patch.setenv("UBSAN_OPTIONS", sanitizing)
+        patch.setenv("TSAN_OPTIONS", f"{sanitizing}:atexit_sleep_ms=0")
         for name in ("MAKEFLAGS", "MAKELEVEL", "NOTIFY_SOCKET"):
             patch.delenv(name, raising=False)
         try:

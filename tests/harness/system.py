@@ -11,7 +11,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NVVMD_BUILD", ROOT / "build")).resolve()
-SANITIZED = any(b"__asan_init" in o.read_bytes() for o in BUILD.glob("obj/protocol/frame.o"))
+SANITIZED = any(
+    re.search(b"__[at]san_init", o.read_bytes()) for o in BUILD.glob("obj/protocol/frame.o")
+)
 
 # How long a test waits for what must happen. Only a failing test waits it out.
 PATIENCE = 120
