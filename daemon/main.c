@@ -27,6 +27,10 @@ static void prepare_process(Arena *arena) {
     (void)signal(SIGXFSZ, SIG_IGN);
     mallopt(M_MMAP_THRESHOLD, REUSED_BLOCK_SIZE);
     mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BLOCK_SIZE);
+
+    /* Their first calls read files, which the loop must not. */
+    _cleanup_(buffer_deinit) Buffer unused = {0};
+    buffer_add_utf8(&unused, bytes_of_string(""));
     path_of_program(WORKER_PROGRAM, arena);
 }
 

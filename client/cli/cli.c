@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "client/lib/endpoint.h"
+#include "protocol/base/clock.h"
 #include "protocol/base/io.h"
 
 void die_of_memory(void) {
@@ -82,8 +83,35 @@ void on_interrupt(void (*tidy)(void)) {
             sigaction(numbers[i], &dying, NULL);
 }
 
+static void give_up_on_toolkit(union sigval unused) {
+    (void)unused;
+    _exit(complain(
+        EXIT_SERVICE,
+        "a file system does not answer: that of the CUDA toolkit, or of a folder on PATH"));
+}
+
+/* It takes a thread: a call that waits for such a file system heeds only a fatal signal. */
+timer_t start_toolkit_deadline(void) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                             .sigev_notify_function = give_up_on_toolkit};
+    struct itimerspec once = {.it_value = timespec_of(endpoint_timeout_usec() * 1000)};
+    timer_t timer;
+
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0)
+        return NULL;
+    timer_settime(timer, 0, &once, NULL);
+    return timer;
+}
+
+NvvmcClient *new_client(unsigned flags) {
+    _cleanup_(timer_deletep) timer_t deadline =
+        *(getenv("CUDA_HOME") ?: "") ? NULL : start_toolkit_deadline();
+
+    return nvvmc_client_new(NULL, flags);
+}
+
 NvvmcReply *ask_daemon(NvvmcCommand command, const char *json, unsigned flags) {
-    _cleanup_(nvvmc_client_freep) NvvmcClient *client = nvvmc_client_new(NULL, flags);
+    _cleanup_(nvvmc_client_freep) NvvmcClient *client = new_client(flags);
 
     return nvvmc_command(client, command, json, NULL, 0);
 }

@@ -37,6 +37,11 @@ int print_report(Buffer *text);
 /* Has Ctrl-C and SIGTERM run `tidy` before they end the program. It must be signal-safe. */
 void on_interrupt(void (*tidy)(void));
 
+/* Unless the timer is deleted in time, the program ends and blames the toolkit's file system. */
+timer_t start_toolkit_deadline(void);
+DEFINE_CLEANUP(timer_t, timer_delete)
+/* nvvmc_client_new(), under that deadline while it looks for a toolkit. */
+NvvmcClient *new_client(unsigned flags);
 /* Sends one command over a client of its own. `flags` are nvvmc_client_new()'s. */
 NvvmcReply *ask_daemon(NvvmcCommand command, const char *json, unsigned flags);
 /* True if a command failed only because no daemon runs. */

@@ -33,7 +33,7 @@ int compile_main(int argc, char **argv) {
     build_init(&build, &options);
     build.outcome = options_parse(&options, argc, argv, &arena);
     if (!failed(build.outcome) && build_prepare(&build)) {
-        _cleanup_(nvvmc_client_freep) NvvmcClient *client = nvvmc_client_new(NULL, 0);
+        _cleanup_(nvvmc_client_freep) NvvmcClient *client = new_client(0);
 
         build_finish(&build, compile_with_progress(client, &build));
     }

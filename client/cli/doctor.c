@@ -133,6 +133,7 @@ static void check_tool(Doctor *doctor, const char *root, Tool tool) {
 }
 
 static void check_toolkit(Doctor *doctor) {
+    _cleanup_(timer_deletep) timer_t deadline = start_toolkit_deadline();
     const char *root = toolkit_find_root(&doctor->arena);
     unsigned problems = doctor->problems;
 
@@ -263,7 +264,7 @@ int doctor_main(int argc, char **argv) {
 
     int code = arguments_parse(&usage, argc, argv, NULL, &doctor.arena);
     if (code == EXIT_DONE) {
-        doctor.client = nvvmc_client_new(NULL, 0);
+        doctor.client = new_client(0);
         check_daemon(&doctor);
         check_configuration(&doctor);
         check_toolkit(&doctor);

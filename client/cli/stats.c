@@ -154,7 +154,7 @@ int top_main(int argc, char **argv) {
         return complain(EXIT_USAGE,
                         "--interval and --count take a number above 0, up to a million");
 
-    top.client = nvvmc_client_new(NULL, NVVMC_NO_START);
+    top.client = new_client(NVVMC_NO_START);
     top.reads_keys = top.on_screen && read_single_keys();
 
     int code = top_show(&top);

@@ -218,7 +218,7 @@ static void read_trailer(Import *import) {
 }
 
 static int send_batch(Import *import) {
-    _cleanup_(nvvmc_client_freep) NvvmcClient *client = nvvmc_client_new(NULL, 0);
+    _cleanup_(nvvmc_client_freep) NvvmcClient *client = new_client(0);
     _cleanup_(nvvmc_reply_freep) NvvmcReply *reply =
         nvvmc_command(client, NVVMC_IMPORT, NULL, import->batch, import->batch_count);
     _cleanup_(cJSON_Deletep) cJSON *json = reply_to_json(reply);

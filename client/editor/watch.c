@@ -253,7 +253,7 @@ static int open_signals(void) {
 static int watch_open(Watch *watch) {
     int r = watch->signals < 0 ? watch->signals : saves_init(&watch->saves);
     if (r == 0) {
-        watch->client = nvvmc_client_new(NULL, 0);
+        watch->client = new_client(0);
         watch->queue = nvvmc_queue_new(watch->client);
         r = nvvmc_queue_fd(watch->queue);
     }

@@ -11,7 +11,7 @@
 #define DEFAULT_TIMEOUT_SECONDS 10
 #define LONGEST_TIMEOUT_SECONDS 1000000
 
-static uint64_t chosen_timeout_usec(void) {
+uint64_t endpoint_timeout_usec(void) {
     const char *text = getenv("NVVMD_TIMEOUT") ?: "";
     char *end;
     unsigned long seconds = strtoul(text, &end, 10);
@@ -27,7 +27,7 @@ int endpoint_init(Endpoint *endpoint, const char *socket, bool may_start, Arena 
     *endpoint = (Endpoint){
         .socket = socket ? path_make_absolute(socket, arena) : path_of_private_socket(arena),
         .system_first = !socket && !*(getenv("NVVMD_SOCKET") ?: ""),
-        .timeout_usec = chosen_timeout_usec(),
+        .timeout_usec = endpoint_timeout_usec(),
     };
     if (!endpoint->socket)
         return -ENOMEM;

@@ -13,6 +13,8 @@ typedef struct Endpoint {
     uint64_t timeout_usec; /* for a daemon that is silent, or does not come up */
 } Endpoint;
 
+/* NVVMD_TIMEOUT, or its default. */
+uint64_t endpoint_timeout_usec(void);
 int endpoint_init(Endpoint *endpoint, const char *socket, bool may_start, Arena *arena);
 /* The user's own daemon, for what a shared one at `endpoint` cannot serve. */
 int endpoint_init_fallback(Endpoint *fallback, const Endpoint *endpoint, Arena *arena);

@@ -14,6 +14,7 @@ import pytest
 from harness import ALICE, BUILD, Client, is_running, kernels, run, wait_for
 from harness.command_line import NVVMC, write
 from harness.device_code import ASSEMBLY
+from harness.hung_mount import OWN_MOUNTS, among_mounts_of, hung, require_own_mounts
 
 IMPATIENT = {"NVVMD_TIMEOUT": 1}
 
@@ -78,6 +79,21 @@ def test_a_long_job_is_waited_for(start_daemon, folder):
         "compile", "--raw", "-a", "sm_80", "k.ll", env={"NVVMD_TIMEOUT": 2}, status=3
     )
     assert "time limit of 3 s" in result.stderr
+
+
+def test_the_command_gives_up_on_a_toolkit_that_it_cannot_look_at(start_daemon, folder):
+    require_own_mounts()
+    daemon = start_daemon(wrapper=OWN_MOUNTS)
+    daemon.connect().hello()
+    (folder / "nfs").mkdir()
+    command = [*among_mounts_of(daemon.pid), NVVMC]
+    with hung(folder / "nfs", daemon.pid):
+        for action, variable in (
+            (["compile", folder / "k.ll"], "CUDA_PATH"),
+            (["doctor"], "CUDA_HOME"),
+        ):
+            env = {"CUDA_HOME": None, variable: folder / "nfs/cuda", "NVVMD_TIMEOUT": 2}
+            assert "file system does not answer" in run(*command, *action, env=env, status=3).stderr
 
 
 def install(prefix):
