@@ -81,9 +81,10 @@ int connection_send(Connection *connection) {
     int r = send_vectors(connection->fd, vectors, connection->vectors.size / sizeof *vectors,
                          &connection->vectors_sent, MSG_DONTWAIT);
 
-    if (TAKE(connection->is_full, r == -EAGAIN))
+    if (connection->is_full)
         connection->peer_moved |=
             connection->vectors_sent > first || vectors[first].iov_base != start;
+    connection->is_full = r == -EAGAIN;
     if (r < 0 && r != -EAGAIN)
         shutdown(connection->fd, SHUT_RDWR);
     return r;

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -123,14 +124,14 @@ static bool some_daemon_holds_lock(Starter *starter) {
 
 /* The daemon runs in /, with no drop-in, outside the service or job that its first client is. */
 static int daemon_environment(Strings *environment, Arena *arena) {
-    static const char *const dropped[] = {
-        "LD_PRELOAD=",     "LISTEN_",       "NOTIFY_SOCKET=", "WATCHDOG_",
-        "JOURNAL_STREAM=", "NVVMD_SOCKET=", "TMPDIR="};
+    static const char *const dropped[] = {"LD_PRELOAD=", "LISTEN_",         "NOTIFY_SOCKET=",
+                                          "WATCHDOG_",   "JOURNAL_STREAM=", "NVVMD_SOCKET="};
     static const char *const paths[] = {"NVVMD_CACHE_DIR=", "CUDA_HOME=", "CUDA_PATH="};
 
     for (char **entry = environ; entry && *entry; entry++) {
         const char *setting = *entry;
-        bool drop = false;
+        /* With a read-only /tmp, a folder that may not last is better than none. */
+        bool drop = startswith(*entry, "TMPDIR=") && access(P_tmpdir, W_OK) == 0;
 
         for (size_t i = 0; i < ARRAY_SIZE(dropped); i++)
             drop |= startswith(*entry, dropped[i]) != NULL;

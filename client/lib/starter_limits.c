@@ -53,16 +53,18 @@ static int niceness(pid_t pid) {
     return MAX(value, 0);
 }
 
+/* Whether `pid` is worse off than `other` in any one way. 0 is this process. */
+static bool has_a_tighter_one(pid_t pid, pid_t other) {
+    for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+        rlim_t limit = usable_limit(pid, i);
+
+        if (limit < limits[i].wanted && limit < usable_limit(other, i))
+            return true;
+    }
+    return niceness(pid) > niceness(other);
+}
+
 /* Two clients that each have something over the other must not replace each other's daemons. */
 bool starter_limits_are_tighter_in(pid_t pid) {
-    int their_niceness = niceness(pid), our_niceness = niceness(0);
-    bool tighter = their_niceness > our_niceness, looser = their_niceness < our_niceness;
-
-    for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
-        rlim_t theirs = usable_limit(pid, i), ours = usable_limit(0, i);
-
-        tighter |= theirs < ours;
-        looser |= theirs > ours;
-    }
-    return tighter && !looser;
+    return has_a_tighter_one(pid, 0) && !has_a_tighter_one(0, pid);
 }

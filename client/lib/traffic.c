@@ -260,8 +260,9 @@ bool traffic_receive(NvvmcQueue *queue, bool wait) {
         return false;
 
     int r = connection_receive(&queue->connection, &frame, wait);
-    if (TAKE(queue->connection.peer_moved, false))
+    if (queue->connection.peer_moved)
         liveness_hear(&queue->liveness);
+    queue->connection.peer_moved = false;
     if (r == 0) {
         dispatch(queue, &frame);
         free(frame.memory);

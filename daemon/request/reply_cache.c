@@ -22,8 +22,9 @@ static bool is_still_true(const ReplyHead *head, Connection *connection) {
     Toolkit *toolkit = catalog_by_id(&server->catalog, head->facts.toolkit_id);
 
     /* One look serves all the requests that had been sent before it. */
-    if (TAKE(connection->noticed_read, connection->channel.reads) != connection->channel.reads)
+    if (connection->noticed_read != connection->channel.reads)
         notices_collect();
+    connection->noticed_read = connection->channel.reads;
     return toolkit && uv_now(server->loop) < head->expires_ms &&
            toolkit_is_known_unchanged(toolkit, server->loop);
 }

@@ -180,13 +180,11 @@ int catalog_choose(Catalog *catalog, const CompileRequest *request, ToolkitWaite
                    Toolkit **toolkit, CompileReply *refusal, Arena *arena) {
     int r = catalog->config->shared ? choose_configured(catalog, request, waiter, toolkit)
                                     : choose_any(catalog, request, waiter, toolkit);
+    const char *problem = r == 0 ? toolkit_problem(*toolkit, arena) : NULL;
 
-    if (r == -ENOENT) {
-        refusal->status = STATUS_UNKNOWN_TOOLKIT;
-        refusal->message = describe_offer(catalog, request, arena);
-    } else if (r == 0 && (refusal->message = toolkit_problem(*toolkit, arena))) {
-        refusal->status = STATUS_NO_TOOLKIT;
-        r = -ENOENT;
-    }
-    return r;
+    if (r == -ENOENT)
+        *refusal = (CompileReply){STATUS_UNKNOWN_TOOLKIT, describe_offer(catalog, request, arena)};
+    else if (problem)
+        *refusal = (CompileReply){STATUS_NO_TOOLKIT, problem};
+    return problem ? -ENOENT : r;
 }

@@ -103,8 +103,9 @@ static void on_stuck(void *context) {
 static void start_check(Toolkit *toolkit, uv_loop_t *loop, const char *cache_folder) {
     static const RiskyWork work = {run_check, on_checked, on_stuck};
 
-    if (TAKE(toolkit->checking, true))
+    if (toolkit->checking)
         return;
+    toolkit->checking = true;
 
     Check *check = must_new(Check);
     notices_collect();

@@ -75,8 +75,9 @@ static void on_look(uv_timer_t *look) {
 
     if (!run->clock || clock_gettime(run->clock, &used) < 0)
         return;
-    if (TAKE(run->cpu_nsec, nsec_of(used)) != nsec_of(used))
+    if (run->cpu_nsec != nsec_of(used))
         run->idle_looks = 0;
+    run->cpu_nsec = nsec_of(used);
     if (++run->idle_looks < LOOKS_PER_TIMEOUT)
         return;
 

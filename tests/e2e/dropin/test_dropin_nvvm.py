@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 
 import pytest
 
@@ -166,6 +167,16 @@ def test_a_shared_daemon_serves_what_it_allows(start_daemon, compare, save, libd
     script = ["add", save(kernels.with_libdevice()), "k", "lazy", libdevice, "libdevice"]
     compare(*script, "compile", SM_80, "compile", f"{SM_80} -Xopt -unroll-count=4")
     assert daemon.stats()["jobs"] == 1
+
+
+def test_with_a_frozen_daemon_the_real_library_runs(daemon, user, save):
+    script = [user, "add", save(kernels.small()), "k", "compile", SM_80, "compile", SM_80]
+    daemon.connect().hello()
+    daemon.process.send_signal(signal.SIGSTOP)
+    result = daemon.nvvmc("run", *script, env={"NVVMD_TIMEOUT": 1})
+    daemon.process.send_signal(signal.SIGCONT)
+    assert result.stdout == run(*script).stdout
+    assert re.fullmatch(r"nvvmd: running the real libNVVM: .* does not answer.*\n", result.stderr)
 
 
 def test_preparing_takes_modern_ir(daemon, user, save):
