@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from harness import clang
 
+from . import lowering
 from .case import Case, module
 from .catalogue import FAMILIES
 from .places import PLACES, cells
@@ -32,7 +33,7 @@ def compile_functions(level, _cases):
 
 
 GROUPS = {
-    **{name: Group(family) for name, family in FAMILIES.items()},
+    **{name: Group(family) for name, family in (FAMILIES | lowering.FAMILIES).items()},
     "wide_atomics": Group(FAMILIES["wide_atomics"], oldest_arch=90),
     **{place: Group(partial(cells, place)) for place in PLACES},
     **{

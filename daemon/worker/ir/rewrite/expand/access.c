@@ -184,31 +184,51 @@ static Value offset(Unit *unit, const Operation *op) {
     return emit_join(unit, op->type, lanes);
 }
 
-/*
- * LLVM 7 drops a store of a vector of halves through a 32-bit pointer. Its optimiser makes one from
- * neighbouring halves, and from any integer that it knows for halves, so it must not know.
- */
-static bool gives_halves_away(Unit *unit, Value instruction) {
-    Type type = LLVMTypeOf(LLVMGetOperand(instruction, 0));
+/* Or one of its results. */
+static bool is_assembly(Value value) {
+    if (LLVMIsAExtractValueInst(value))
+        value = LLVMGetOperand(value, 0);
+    return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
+}
 
+/*
+ * LLVM 7 cannot cast between a float and two halves, and drops a store of several halves through a
+ * 32-bit pointer. Its optimiser makes both from integers that it knows for halves, and the store
+ * from neighbouring halves too. So halves and their bits meet only across inline PTX.
+ */
+static bool must_hide(Unit *unit, Value instruction, Type type) {
     return type_is(lane_type(type), LLVMHalfTypeKind) && is_old_reader(unit) &&
-           layout_is_short(unit->module) && core_has(unit, instruction);
+           (layout_is_short(unit->module) || lane_type(type) != type) &&
+           core_has(unit, instruction);
+}
+
+static bool shows_halves(Unit *unit, Value instruction) {
+    if (!must_hide(unit, instruction, LLVMTypeOf(LLVMGetOperand(instruction, 0))))
+        return false;
+    use_foreach (use, instruction)
+        if (!is_assembly(LLVMGetUser(use)))
+            return true;
+    return LLVMIsAStoreInst(instruction);
+}
+
+static bool makes_halves(Unit *unit, Value cast) {
+    return must_hide(unit, cast, LLVMTypeOf(cast)) && !is_assembly(LLVMGetOperand(cast, 0));
 }
 
 static Value hide_halves(Unit *unit, const Operation *op) {
-    unsigned bits = type_bits(unit, LLVMTypeOf(op->x));
-    const char *text = arena_printf(unit->arena, "mov.b%u $0, $1;", bits);
-    Value hidden = emit_ptx(unit, PTX_PURE, text, integer_type(unit, bits), VALUES(op->x));
+    Type bits = integer_type(unit, type_bits(unit, LLVMTypeOf(op->x)));
+    Value hidden = emit_opaque(unit, emit_cast(unit, LLVMBitCast, op->x, bits));
 
     if (!op->y)
-        return hidden;
+        return emit_cast(unit, LLVMBitCast, hidden, op->type);
     return inherit_access(unit, emit_store(unit, hidden, op->y, LLVMGetAlignment(op->instruction)),
                           op->instruction);
 }
 
 const Rule access_rules[] = {
-    {NULL, hide_halves, RULE_CORE, .opcode = LLVMStore, .applies = gives_halves_away},
-    {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = gives_halves_away},
+    {NULL, hide_halves, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
+    {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
+    {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     LOWER(LLVMLoad, load),
     LOWER(LLVMStore, store),
     LOWER(LLVMGetElementPtr, offset),

@@ -241,6 +241,12 @@ static Value from_integer(Unit *unit, const Operation *op) {
                      emit_resize(unit, op->x, bits <= 32 ? 32 : WORD_BITS, is_signed), op->type);
 }
 
+Value emit_opaque(Unit *unit, Value word) {
+    const char *text = arena_printf(unit->arena, "mov.b%u $0, $1;", width_of(word));
+
+    return emit_ptx(unit, PTX_PURE, text, LLVMTypeOf(word), VALUES(word));
+}
+
 /* LLVM 7 has no freeze, but can assume nothing about what comes out of inline PTX. */
 static Value freeze(Unit *unit, const Operation *op) {
     unsigned bits = type_bits(unit, op->type);
@@ -249,20 +255,14 @@ static Value freeze(Unit *unit, const Operation *op) {
         return LLVMConstNull(op->type);
     if (LLVMIsAConstant(op->x))
         return op->x;
-    if (bits == 1)
-        return emit_ptx(unit, PTX_PURE, "mov.pred $0, $1;", op->type, VALUES(op->x));
 
     Value x = emit_bits_of(unit, op->x);
     unsigned width = MIN(MAX(bits, 16), WORD_BITS);
-    const char *text = arena_printf(unit->arena, "mov.b%u $0, $1;", width);
     Values words = {0};
 
-    for (unsigned at = 0; at < bits; at += width) {
-        Value word = emit_slice(unit, (Values){&x, 1, 1}, at, width);
-
+    for (unsigned at = 0; at < bits; at += width)
         *array_push(unit->arena, &words) =
-            emit_ptx(unit, PTX_PURE, text, LLVMTypeOf(word), VALUES(word));
-    }
+            emit_opaque(unit, emit_slice(unit, (Values){&x, 1, 1}, at, width));
     return emit_from_bits(unit, emit_slice(unit, words, 0, bits), op->type);
 }
 
