@@ -9,8 +9,8 @@ from driver import GpuError
 from harness import cuda_tool, kernels, run
 from harness.examples import EXAMPLES, cudart_flags, library_path
 from harness.executor import Launch, Pointer
+from harness.values import pack, unpack
 from inputs import INPUTS, KERNELS, OLDEST_ARCH, module
-from values import pack, unpack
 
 LINK_TIME_CODE = pytest.mark.real_gpu("the linker makes the code")
 DEVICE_RUNTIME = pytest.mark.real_gpu("cudadevrt calls into the driver")

@@ -11,8 +11,8 @@ from itertools import product
 import pytest
 
 from harness.executor import Launch, Pointer
+from harness.values import pack, unpack
 from inputs import KERNELS, available, features_by_nvcc, module, oracle
-from values import pack, unpack
 
 OPERATIONS = re.findall(r"^OP\((\w+),", (KERNELS / "arithmetic.cu").read_text(), re.MULTILINE)
 EDGES = [0, 1, 0x7F, 0x80, 0x7FFF, 0x8000, 2**31 - 1, 2**31, 2**32 - 1, 2**63 - 1, 2**63, 2**64 - 1]

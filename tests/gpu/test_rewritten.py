@@ -6,10 +6,10 @@ import zlib
 import pytest
 
 from harness.executor import Launch, Pointer
+from harness.values import pack, unpack
 from inputs import INPUTS
 from meaning.groups import GROUPS
 from meaning.routes import launch
-from values import pack, unpack
 
 THREADS = 2048
 SHAPE = {"grid": (8, 1, 1), "block": (256, 1, 1)}

@@ -128,6 +128,10 @@ static inline LLVMValueRef function_of(LLVMValueRef instruction) {
 /* LLVM's view of bytes that outlive it. A NUL must follow text. */
 LLVMMemoryBufferRef borrow_buffer(Bytes data);
 
+static inline unsigned metadata_kind(const Unit *unit, const char *name) {
+    return LLVMGetMDKindIDInContext(unit->context, name, strlen(name));
+}
+
 /* The operands of a metadata node, some perhaps NULL, and the nodes of named metadata. */
 Values node_operands(Arena *arena, LLVMValueRef node);
 Values named_nodes(Arena *arena, LLVMModuleRef module, const char *name);

@@ -39,6 +39,6 @@ int rewrite_noalias(Unit *unit);
 int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
 int rewrite_recursion(Unit *unit);
-/* Last of all, and for LLVM's back end only after its optimiser. Also 1 if it left what is no core.
- */
+int rewrite_loops(Unit *unit);
+/* Last, and for LLVM's back end after its optimiser. Also 1 if it left something unlisted. */
 int rewrite_to_core(Unit *unit);

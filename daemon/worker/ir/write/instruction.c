@@ -1,5 +1,5 @@
 /*
- * Function bodies. Flags that LLVM 7 lacks (nneg, disjoint, samesign, nuw on trunc and
+ * Function bodies. Flags that LLVM 7 lacks (nneg, samesign, nuw on trunc and
  * getelementptr) only promise more about a value, so leaving them out keeps the meaning.
  */
 
@@ -47,6 +47,9 @@ static void write_binary(Writer *w, LLVMValueRef binary, LLVMOpcode opcode) {
     bool divides =
         opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMLShr || opcode == LLVMAShr;
 
+    /* LLVM 7 could not tell that it is a sum, and so not fold it into an address. */
+    if (opcode == LLVMOr && LLVMGetIsDisjoint(binary) && width_of(binary) > 1)
+        return put(w, "  $V = add nuw nsw $O, $V", binary, operand(binary, 0), operand(binary, 1));
     put(w, "  $V = $s$s$s$s", binary, operator_name(opcode),
         wraps && LLVMGetNUW(binary) ? " nuw" : "", wraps && LLVMGetNSW(binary) ? " nsw" : "",
         divides && LLVMGetExact(binary) ? " exact" : "");

@@ -90,8 +90,7 @@ static bool keeps_attachment(const Writer *w, LLVMValueRef instruction, const ch
      */
     if (streq(kind, "range") || streq(kind, "nonnull") || streq(kind, "align"))
         return LLVMIsALoadInst(instruction) &&
-               LLVMGetMetadata(instruction, LLVMGetMDKindIDInContext(w->unit->context, "noundef",
-                                                                     strlen("noundef"))) &&
+               LLVMGetMetadata(instruction, metadata_kind(w->unit, "noundef")) &&
                !type_is(LLVMTypeOf(instruction), LLVMVectorTypeKind);
     return true;
 }
@@ -103,8 +102,7 @@ static void put_attachments(Writer *w, LLVMValueRef instruction) {
         const char *kind = kept_metadata[i];
 
         if (!source->metadata_kinds[i])
-            source->metadata_kinds[i] =
-                LLVMGetMDKindIDInContext(w->unit->context, kind, (unsigned)strlen(kind));
+            source->metadata_kinds[i] = metadata_kind(w->unit, kind);
 
         LLVMValueRef node = LLVMGetMetadata(instruction, source->metadata_kinds[i]);
 

@@ -263,7 +263,7 @@ static int rewrite_instruction(Unit *unit, Value instruction) {
 }
 
 int rewrite_atomics(Unit *unit) {
-    bool changed = false;
+    bool changed = spell_out_scoped_atomics(unit);
 
     function_foreach (function, unit->module) {
         instruction_foreach (instruction, function) {

@@ -30,6 +30,9 @@ unsigned scope_id(const Unit *unit, Scope scope);
 /* The space that a pointer certainly points into, or generic. */
 unsigned infer_space(Value pointer);
 
+/* Turns NVVM's intrinsics with a scope into instructions. True if there were any to turn. */
+bool spell_out_scoped_atomics(Unit *unit);
+
 /* What an atomicrmw or a cmpxchg leaves in memory that held `old`. */
 Value emit_atomic_update(Unit *unit, const Atomic *atomic, Value old);
 

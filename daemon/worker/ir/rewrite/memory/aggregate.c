@@ -21,7 +21,7 @@ Value inherit_access(Unit *unit, Value access, Value model) {
         return access;
     LLVMSetVolatile(access, LLVMGetVolatile(model));
     for (size_t i = 0; i < ARRAY_SIZE(kinds) && LLVMHasMetadata(model); i++) {
-        unsigned kind = LLVMGetMDKindIDInContext(unit->context, kinds[i], strlen(kinds[i]));
+        unsigned kind = metadata_kind(unit, kinds[i]);
 
         LLVMSetMetadata(access, kind, LLVMGetMetadata(model, kind));
     }

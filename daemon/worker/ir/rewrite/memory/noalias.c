@@ -9,10 +9,6 @@
 #include "daemon/worker/ir/rewrite/rewrite.h"
 #include "daemon/worker/ir/symbols.h"
 
-static unsigned metadata_kind(Unit *unit, const char *name) {
-    return LLVMGetMDKindIDInContext(unit->context, name, strlen(name));
-}
-
 static void drop_scopes(Unit *unit, Value function) {
     unsigned scope = metadata_kind(unit, "alias.scope"), noalias = metadata_kind(unit, "noalias");
 
