@@ -4,7 +4,6 @@
  */
 
 #include <inttypes.h>
-#include <regex.h>
 #include <stdio.h>
 
 #include "cache/remote/redis_link.h"
@@ -33,42 +32,26 @@ static Name name_of(const Address *address) {
     return name;
 }
 
-/* Sets `groups` to what the pattern's groups took, or to NULL for those that took no part. */
-static bool match(const char *pattern, const char *text, const char *groups[8], Arena *arena) {
-    regmatch_t found[8];
-    regex_t regex;
-
-    if (regcomp(&regex, pattern, REG_EXTENDED) != 0)
-        return false;
-
-    bool matches = regexec(&regex, text, ARRAY_SIZE(found), found, 0) == 0;
-
-    regfree(&regex);
-    for (size_t i = 0; matches && i < ARRAY_SIZE(found); i++) {
-        size_t size = (size_t)(found[i].rm_eo - found[i].rm_so);
-
-        groups[i] = size > 0 ? arena_copy(arena, BYTES(text + found[i].rm_so, size)) : NULL;
-    }
-    return matches;
-}
-
 static int configure(StoreConfig *config, const char *location, Buffer *problem) {
-    const char *groups[8];
+    const char *groups[STORE_URL_GROUPS];
+    bool has_tls = startswith(config->url, "rediss://");
 
-    if (match(UNIX_PATTERN, location, groups, &config->arena)) {
+    if (has_tls && !(config->redis.tls = tls_context_new(config->ca_file, problem)))
+        return -EINVAL;
+    if (!has_tls && store_match(UNIX_PATTERN, location, groups, &config->arena)) {
         config->redis.path = groups[1];
         config->redis.database = groups[3];
         return 0;
     }
-    if (startswith(config->url, "redis://") &&
-        match(TCP_PATTERN, location, groups, &config->arena)) {
+    if (!startswith(config->url, "redis+unix://") &&
+        store_match(TCP_PATTERN, location, groups, &config->arena)) {
         config->redis.host = groups[2] ?: groups[3];
         config->redis.port = groups[5] ?: DEFAULT_PORT;
         config->redis.database = groups[7];
         if (strtoul(config->redis.port, NULL, 10) <= UINT16_MAX)
             return 0;
     }
-    buffer_add_string(problem, "a Redis URL is redis://[USER@]HOST[:PORT][/DATABASE] or "
+    buffer_add_string(problem, "a Redis URL is redis[s]://[USER@]HOST[:PORT][/DATABASE] or "
                                "redis+unix://[USER@]/PATH[?db=DATABASE]");
     return -EINVAL;
 }
@@ -129,9 +112,8 @@ static int claim(Store *store, const Address *address, Bytes offer, uint64_t dur
 
     if (r < 0)
         return r;
-    found->refused = offer.size > 0 && batch.replies[0]->type == REDIS_REPLY_ERROR;
-    if (found->refused)
-        redis_link_fail(link_of(store), -EROFS, "SET", batch.replies[0]);
+    if (offer.size > 0 && batch.replies[0]->type == REDIS_REPLY_ERROR)
+        found->refusal = redis_link_fail(link_of(store), -EROFS, "SET", batch.replies[0]);
     return take_string(store, batch.replies[batch.count - 2], &found->lease)
                ?: take_string(store, batch.replies[batch.count - 1], &found->entry);
 }

@@ -101,17 +101,25 @@ static int open_socket(const StoreConfig *config, uint64_t deadline) {
 
 static int send_commands(RedisLink *link, Bytes bytes) {
     for (Reader unsent = {.rest = bytes}; unsent.rest.size > 0;) {
-        ssize_t size = send(link->fd, unsent.rest.data, unsent.rest.size, MSG_NOSIGNAL);
-        int r = 0;
+        short events;
+        ssize_t size = tls_write(link->tls, link->fd, unsent.rest, &events);
+        int r = size == -EAGAIN ? wait_until(link->fd, events, link->deadline) : (int)MIN(size, 0);
 
-        if (size >= 0)
-            reader_bytes(&unsent, (size_t)size);
-        else
-            r = errno == EAGAIN ? wait_until(link->fd, POLLOUT, link->deadline) : -errno;
+        reader_bytes(&unsent, (size_t)MAX(size, 0));
         if (r < 0)
             return r;
     }
     return 0;
+}
+
+static ssize_t receive(RedisLink *link, char *chunk, size_t size) {
+    for (short events; now_usec() < link->deadline;) {
+        ssize_t r = tls_read(link->tls, link->fd, chunk, size, &events);
+
+        if (r != -EAGAIN || (r = wait_until(link->fd, events, link->deadline)) < 0)
+            return r;
+    }
+    return -ETIMEDOUT;
 }
 
 static int receive_reply(RedisLink *link, redisReply **reply) {
@@ -123,15 +131,10 @@ static int receive_reply(RedisLink *link, redisReply **reply) {
         if (*reply)
             return 0;
 
-        int r = wait_until(link->fd, POLLIN, link->deadline);
+        ssize_t size = receive(link, chunk, sizeof(chunk));
 
-        if (r < 0)
-            return r;
-
-        ssize_t size = recv(link->fd, chunk, sizeof(chunk), 0);
-
-        if (size <= 0)
-            return size < 0 ? -errno : -ECONNRESET;
+        if (size < 0)
+            return (int)size;
         if (redisReaderFeed(link->reader, chunk, (size_t)size) != REDIS_OK)
             return -ENOMEM;
         total += (size_t)size;
@@ -145,7 +148,7 @@ static int exchange(RedisLink *link, RedisBatch *batch) {
     drop_replies(batch);
     for (size_t i = 0; r == 0 && i < batch->count; i++)
         r = receive_reply(link, &batch->replies[i]);
-    return r < 0 ? store_fail(&link->store, r, "%s", strerror(-r)) : 0;
+    return r < 0 ? store_fail(&link->store, r, "%s", tls_problem(link->tls, r)) : 0;
 }
 
 static int log_in(RedisLink *link) {
@@ -179,7 +182,8 @@ static void *refuse_array(const redisReadTask *task, size_t length) {
 }
 
 static int link_open(RedisLink *link) {
-    _cleanup_close_ int fd = open_socket(link->store.config, link->deadline);
+    const StoreConfig *config = link->store.config;
+    _cleanup_close_ int fd = open_socket(config, link->deadline);
 
     if (fd < 0)
         return store_fail(&link->store, fd, "cannot connect: %s", strerror(-fd));
@@ -190,6 +194,9 @@ static int link_open(RedisLink *link) {
     link->functions.createArray = refuse_array;
     link->reader->fn = &link->functions;
     link->fd = TAKE_FD(fd);
+    if (config->redis.tls &&
+        !(link->tls = tls_new(config->redis.tls, link->fd, config->redis.host)))
+        return store_fail(&link->store, -ENOMEM, "%s", strerror(ENOMEM));
     return log_in(link);
 }
 
@@ -197,6 +204,7 @@ void redis_link_close(RedisLink *link) {
     if (!link->reader)
         return;
     redisReaderFree(TAKE_PTR(link->reader));
+    SSL_free(TAKE_PTR(link->tls));
     close(link->fd);
 }
 

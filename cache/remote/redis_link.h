@@ -26,6 +26,7 @@ typedef struct RedisLink {
     Store store;
     redisReader *reader; /* NULL while there is no connection */
     int fd;
+    SSL *tls; /* or NULL */
     redisReplyObjectFunctions functions;
     uint64_t deadline;
 } RedisLink;

@@ -1,6 +1,7 @@
 #include "cache/remote/store.h"
 
 #include <ctype.h>
+#include <regex.h>
 #include <stdio.h>
 
 #include "cache/remote/text_file.h"
@@ -11,11 +12,10 @@
 static const struct {
     const char *prefix;
     const StoreKind *kind;
+    bool may_use_tls;
 } schemes[] = {
-    {"redis://", &redis_store},
-    {"redis+unix://", &redis_store},
-    {"http://", &http_store},
-    {"https://", &http_store},
+    {"redis://", &redis_store}, {"rediss://", &redis_store, true}, {"redis+unix://", &redis_store},
+    {"http://", &http_store},   {"https://", &http_store, true},   {"s3://", &s3_store, true},
 };
 
 static int refuse(Buffer *problem, const char *why) {
@@ -41,8 +41,6 @@ static int read_secret(StoreConfig *config, const char *path, Buffer *problem) {
 }
 
 static int set_ca_file(StoreConfig *config, const char *path, Buffer *problem) {
-    if (!startswith(config->url, "https://"))
-        return refuse(problem, "--remote-ca is only for an https:// URL");
     if (access(path, R_OK) < 0) {
         buffer_printf(problem, "cannot read the CA file %s: %m", path);
         return -EINVAL;
@@ -77,15 +75,17 @@ static int split_url(StoreConfig *config, const char *url, size_t scheme_size, B
 int store_config_init(StoreConfig *config, const char *url, const char *secret_file,
                       const char *ca_file, Buffer *problem) {
     size_t scheme_size = 0;
+    bool may_use_tls = false;
 
     for (size_t i = 0; i < ARRAY_SIZE(schemes); i++)
         if (startswith(url, schemes[i].prefix)) {
             config->kind = schemes[i].kind;
+            may_use_tls = schemes[i].may_use_tls;
             scheme_size = strlen(schemes[i].prefix);
         }
     if (!config->kind)
-        return refuse(problem, "the remote URL must start with redis://, redis+unix://, http:// "
-                               "or https://");
+        return refuse(problem, "the remote URL must start with redis://, rediss://, redis+unix://, "
+                               "http://, https:// or s3://");
 
     int r = split_url(config, url, scheme_size, problem);
 
@@ -95,11 +95,14 @@ int store_config_init(StoreConfig *config, const char *url, const char *secret_f
         return r;
     if (config->user && !config->secret)
         return refuse(problem, "the remote URL names a user, who needs --remote-secret");
+    if (ca_file && !may_use_tls)
+        return refuse(problem, "--remote-ca is only for an https://, rediss:// or s3:// URL");
     r = ca_file ? set_ca_file(config, ca_file, problem) : 0;
     return r ?: config->kind->configure(config, config->url + scheme_size, problem);
 }
 
 void store_config_deinit(StoreConfig *config) {
+    SSL_CTX_free(config->redis.tls);
     arena_deinit(&config->arena);
 }
 
@@ -115,6 +118,25 @@ void store_free(Store *store) {
     if (store)
         store->config->kind->disconnect(store);
     free(store);
+}
+
+bool store_match(const char *pattern, const char *text, const char *groups[STORE_URL_GROUPS],
+                 Arena *arena) {
+    regmatch_t found[STORE_URL_GROUPS];
+    regex_t regex;
+
+    if (regcomp(&regex, pattern, REG_EXTENDED) != 0)
+        return false;
+
+    bool matches = regexec(&regex, text, ARRAY_SIZE(found), found, 0) == 0;
+
+    regfree(&regex);
+    for (size_t i = 0; matches && i < ARRAY_SIZE(found); i++) {
+        size_t size = (size_t)(found[i].rm_eo - found[i].rm_so);
+
+        groups[i] = size > 0 ? arena_copy(arena, BYTES(text + found[i].rm_so, size)) : NULL;
+    }
+    return matches;
 }
 
 int store_fail(Store *store, int error, const char *format, ...) {

@@ -7,15 +7,18 @@
  *
  *   -ENOENT   it has no such entry             -EBADMSG    what it has is no entry
  *   -EROFS    it refuses to be written to      -EFBIG      it refuses this one, for its size
+ *   -EPERM    it refuses to give this one      -EINVAL     it refuses to take this one
  *   -ETIMEDOUT, or any other errno: it is of no use at present
  */
 
 #include "cache/key.h"
-#include "protocol/base/arena.h"
+#include "cache/remote/aws.h"
+#include "cache/remote/tls.h"
 
 /* The most that a store is sent, or can make a thread hold. */
 #define STORE_MAX_ENTRY (256 * MIB)
 #define STORE_PROBLEM_SIZE 128
+#define STORE_URL_GROUPS 8
 
 typedef struct Store Store;
 typedef struct StoreKind StoreKind;
@@ -29,13 +32,18 @@ typedef struct StoreConfig {
     uint64_t timeout_ms;
     struct {
         const char *host, *port, *path, *database; /* a host and port, or a socket's path */
+        SSL_CTX *tls;                              /* for rediss:// */
     } redis;
+    struct {
+        const char *scheme, *host, *path; /* of what holds the namespaces */
+        AwsSettings aws;
+    } s3;
 } StoreConfig;
 
 /* What one look at a step's lease and entry found. Each is empty if there is none. */
 typedef struct StoreClaim {
     Buffer lease, entry;
-    bool refused; /* the store would not take the offer, as with -EROFS */
+    int refusal; /* -EROFS or -EINVAL, if the store would not take the offer */
 } StoreClaim;
 
 struct StoreKind {
@@ -61,7 +69,7 @@ struct Store {
     char problem[STORE_PROBLEM_SIZE]; /* why the last call failed; never the server's own words */
 };
 
-extern const StoreKind redis_store, http_store;
+extern const StoreKind redis_store, http_store, s3_store;
 
 /* Fills a config that has only its time-out. `problem` repeats neither the URL nor the secret. */
 int store_config_init(StoreConfig *config, const char *url, const char *secret_file,
@@ -71,7 +79,10 @@ void store_config_deinit(StoreConfig *config);
 Store *store_new(const StoreConfig *config);
 void store_free(Store *store);
 
-/* For the kinds: sets the problem, and returns `error`. */
+/* For the kinds: sets `groups` to what the pattern's groups took, or to NULL. */
+bool store_match(const char *pattern, const char *text, const char *groups[STORE_URL_GROUPS],
+                 Arena *arena);
+/* Sets the problem, and returns `error`. */
 _printf_(3, 4) int store_fail(Store *store, int error, const char *format, ...);
 /* Nobody waits for an upload, so a large one gets more than the time-out. */
 uint64_t store_upload_timeout_ms(const Store *store, size_t size);

@@ -22,7 +22,8 @@ struct RemoteCall {
     int verdict; /* of signed_entry_open(), or -ENOENT */
     Blob *value;
     Buffer lease; /* ours */
-    bool held, refused;
+    bool held;
+    int refusal;
 };
 
 static void judge(RemoteCall *call, Bytes entry) {
@@ -57,7 +58,7 @@ static int get_or_claim(RemoteCall *call, Store *store) {
         Bytes lease = buffer_bytes(&found.lease);
 
         judge(call, buffer_bytes(&found.entry));
-        call->refused = found.refused;
+        call->refusal = found.refusal;
         if (bytes_equal(lease, buffer_bytes(&offer)))
             call->lease = TAKE(offer, (Buffer){0});
         else if (!call->value)
@@ -100,8 +101,8 @@ static void count(const RemoteCall *call) {
         counters->untrusted += call->verdict == -EKEYREJECTED;
     }
     remote_note_fetch(call->remote, &call->operation, was_bad);
-    if (call->refused)
-        remote_note_failure(call->remote, &call->operation.address, -EROFS,
+    if (call->refusal)
+        remote_note_failure(call->remote, &call->operation.address, call->refusal,
                             call->operation.problem);
 }
 

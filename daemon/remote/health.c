@@ -10,7 +10,7 @@
 
 #define FIRST_REST_TIMEOUTS 5
 #define LONGEST_REST_MS 300000
-/* A few bad entries are misses that get repaired. This many in a row are a bad store. */
+/* A few bad or refused entries are only misses. This many in a row are a bad store. */
 #define MAX_BAD_ENTRIES 16
 /* Times of fetches are forgotten, or a store that was slow once would never be asked again. */
 #define FETCH_TIME_LIFE_MS 60000
@@ -67,7 +67,7 @@ static void go_down(Remote *remote, const Address *address) {
     if (health->down || remote->closed)
         return;
     health->down = true;
-    health->bad_entries = 0;
+    health->bad_entries = health->refused_reads = 0;
     health->probe.address = remote_address(address->domain, &(Digest){0});
     thread_pool_cancel_waiting(remote->fetchers);
     thread_pool_cancel_waiting(remote->uploaders);
@@ -91,9 +91,12 @@ void remote_note_failure(Remote *remote, const Address *address, int error, cons
     remote->counters.timeouts += error == -ETIMEDOUT;
     (void)snprintf(remote->health.last_error, sizeof(remote->health.last_error), "%s",
                    problem[0] ? problem : strerror(-error));
-    if (error == -EROFS)
+    if (error == -EFBIG || (error == -EPERM && ++remote->health.refused_reads < MAX_BAD_ENTRIES) ||
+        (error == -EINVAL && ++remote->health.refused_writes < MAX_BAD_ENTRIES))
+        return;
+    if (error == -EROFS || error == -EINVAL)
         stop_writing(remote);
-    else if (error != -EFBIG)
+    else
         go_down(remote, address);
 }
 
@@ -115,6 +118,7 @@ void remote_note_fetch(Remote *remote, const RemoteOperation *operation, bool wa
     health->fetch_usec[0] = operation->took_usec;
     health->last_fetch_at_ms = uv_now(remote->loop);
 
+    health->refused_reads = 0;
     health->bad_entries = was_bad ? health->bad_entries + 1 : 0;
     if (health->bad_entries >= MAX_BAD_ENTRIES)
         remote_note_failure(remote, &operation->address, -EBADMSG, "it serves only bad entries");
@@ -124,6 +128,7 @@ void remote_note_fetch(Remote *remote, const RemoteOperation *operation, bool wa
 
 void remote_note_write(Remote *remote) {
     remote->health.write_rest_ms = 0;
+    remote->health.refused_writes = 0;
 }
 
 static bool is_up(const Remote *remote) {

@@ -22,6 +22,7 @@ typedef struct RemoteHealth {
     RemoteOperation probe;
     uint64_t rest_ms;                         /* the last rest's length; 0 after a success */
     uint64_t write_rest_ms, writable_at_ms;   /* the same for a store that only refuses writes */
+    unsigned refused_reads, refused_writes;   /* of single entries, in a row */
     unsigned bad_entries;                     /* forged or damaged entries in a row */
     uint64_t fetch_usec[3], last_fetch_at_ms; /* the latest fetches */
     char last_error[STORE_PROBLEM_SIZE];

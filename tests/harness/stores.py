@@ -25,6 +25,14 @@ def program(name):
     return path
 
 
+def self_signed(folder, address=LOOPBACK):
+    """Writes `key` and `certificate`, and returns the latter."""
+    subject = ["-subj", "/CN=store", "-addext", f"subjectAltName=IP:{address}"]
+    files = ["-keyout", folder / "key", "-out", folder / "certificate"]
+    run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *subject, *files)
+    return folder / "certificate"
+
+
 class Server:
     """A server in one process, which writes `pid_file` once it listens."""
 
@@ -104,6 +112,17 @@ class Redis(Server):
         self.call("CONFIG", "SET", "maxmemory", 1)
 
 
+class RedisWithTls(Redis):
+    """`certificate` is what clients must trust, and is made out for `address`."""
+
+    def __init__(self, folder, *options, address=LOOPBACK):
+        super().__init__(folder)
+        port, self.certificate = free_port(), self_signed(folder, address)
+        self.url = f"rediss://{LOOPBACK}:{port}"
+        self.options = ["--tls-port", str(port), "--tls-auth-clients", "no", *options]
+        self.options += ["--tls-cert-file", self.certificate, "--tls-key-file", folder / "key"]
+
+
 class Nginx(Server):
     """`rules` go into its one location. With `tls`, `certificate` is what clients must trust."""
 
@@ -112,12 +131,8 @@ class Nginx(Server):
         self.rules, self.tls = rules, tls
         self.root = folder / "root"
         self.root.mkdir()
-        self.certificate = folder / "certificate"
+        self.certificate = tls and self_signed(folder)
         self.url = f"http{'s' * tls}://{LOOPBACK}:{self.port}/nvvmd"
-        if tls:
-            subject = ["-subj", "/CN=store", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
-            files = ["-keyout", folder / "key", "-out", self.certificate]
-            run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *subject, *files)
 
     def command(self):
         temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -200,12 +215,12 @@ class Cluster:
         self.servers.append(server := kind(*arguments, **options))
         return server.start()
 
-    def make(self, url, *flags, key=True, timeout="60s", **options):
+    def make(self, url, *flags, key=True, timeout="60s", env=None, **options):
         """A Daemon that is not started. `key` is a file, or True for the cluster's, or None."""
         flags += ("--workers", 1, "--remote-timeout", timeout)
         flags += ("--remote", url) if url else ()
         flags += ("--remote-key", self.key if key is True else key) if key else ()
-        return self.make_daemon(*flags, env={"no_proxy": LOOPBACK}, **options)
+        return self.make_daemon(*flags, env={"no_proxy": LOOPBACK} | (env or {}), **options)
 
     def start(self, url, *flags, **options):
         return self.make(url, *flags, **options).start()

@@ -2,7 +2,8 @@
 INTEGRATION_ENV := .deps/integration
 
 .PHONY: test-integration
-test-integration: setup-test $(INTEGRATION_ENV)/installed ## test with numba-cuda, cuda-python, Triton and JAX, and each way to install
+test-integration: setup-test $(INTEGRATION_ENV)/installed ## test with numba-cuda, cuda-python, Triton, JAX and S3, and each way to install
+	@.ci/setup conda seaweedfs seaweedfs=4.18 curl
 	+@$(SUBMAKE) all
 	@$(PYTEST) -q tests/integration $(PYTEST_FLAGS)
 

@@ -194,7 +194,7 @@ static void test_an_action_result_may_gain_fields(void **state) {
         assert_false(action_result_unwrap(BYTES(message.data, size), &found));
 }
 
-/* Returns the problem, or for Redis "user host port path database". Nothing connects. */
+/* Returns the problem, S3's place, or Redis's "user host port path database". Nothing connects. */
 static const char *read_url(const char *url) {
     _cleanup_(store_config_deinit) StoreConfig config = {0};
     const char *secret = scratch_file("secret", TEXT("\xef\xbb\xbfhunter2\r\n"));
@@ -202,9 +202,12 @@ static const char *read_url(const char *url) {
 
     if (store_config_init(&config, url, secret, NULL, &text) == 0) {
         assert_string_equal(config.secret, "hunter2");
-        buffer_printf(&text, "%s %s %s %s %s", config.user ?: "-", config.redis.host ?: "-",
-                      config.redis.port ?: "-", config.redis.path ?: "-",
-                      config.redis.database ?: "-");
+        if (config.kind == &s3_store)
+            buffer_printf(&text, "%s://%s%s", config.s3.scheme, config.s3.host, config.s3.path);
+        else
+            buffer_printf(&text, "%s %s %s %s %s", config.user ?: "-", config.redis.host ?: "-",
+                          config.redis.port ?: "-", config.redis.path ?: "-",
+                          config.redis.database ?: "-");
     }
     return (const char *)keep(&text).data;
 }
@@ -223,7 +226,15 @@ static void test_urls(void **state) {
         {"redis://:hunter2@cache.example", "the remote URL holds a password"},
         {"https://ci:hunter2/@cache.example", "the remote URL holds a password"},
         {"https://cache.example/?token=hunter2", "an HTTP URL is"},
-        {"rediss://cache.example", "the remote URL must start with"},
+        {"rediss://ci@cache.example/3", "ci cache.example 6379 - 3"},
+        {"rediss:///run/redis", "a Redis URL is"},
+        {"memcached://cache.example", "the remote URL must start with"},
+        {"s3://ID@team?region=eu-west-1", "https://team.s3.eu-west-1.amazonaws.com"},
+        {"s3://ID@a.team/ci/?region=us-east-2", "https://s3.us-east-2.amazonaws.com/a.team/ci"},
+        {"s3://ID@team/a/b?endpoint=http://[::1]:9000/&region=x", "http://[::1]:9000/team/a/b"},
+        {"s3://ID@team?endpoint=ftp://cache.example", "an S3 endpoint is"},
+        {"s3://ID@team/../other", "an S3 URL is"},
+        {"s3://ID@team?secret=hunter2", "an S3 URL is"},
     };
 
     (void)state;

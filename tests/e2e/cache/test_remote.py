@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import ALICE, BOB, Type, clang, kernels, wait_for
-from harness.stores import Nginx, Redis, publish, remote
+from harness.stores import Nginx, Redis, RedisWithTls, publish, remote
 
 both_stores = pytest.mark.parametrize("kind", [Redis, Nginx])
 CUBIN = {"emit": "cubin", "raw": True}
@@ -201,8 +201,10 @@ def locked_stores(cluster):
     token = cluster.serve(Nginx, bearer, tls=True)
     (cluster.folder / "users").write_text(f"ci:{{PLAIN}}{SECRET}\n")
     basic = cluster.serve(Nginx, f"auth_basic nvvmd; auth_basic_user_file {cluster.folder}/users;")
+    tls = cluster.serve(RedisWithTls, "--requirepass", SECRET)
     return [
         [redis.url],
+        [tls.url, "--remote-ca", tls.certificate],
         [f"redis+unix://ci@{redis.socket}?db=3"],
         [token.url, "--remote-ca", token.certificate],
         [basic.url.replace("//", "//ci@")],
@@ -227,8 +229,29 @@ def test_secrets_open_stores_and_reach_no_log(cluster):
             daemon.stop()
 
 
-def test_an_unknown_certificate_is_refused(cluster):
-    store = cluster.serve(Nginx, tls=True)
+def test_redis_with_tls_carries_large_entries(cluster):
+    store = cluster.serve(RedisWithTls)
+    first, second = (cluster.start(store.url, "--remote-ca", store.certificate) for _ in range(2))
+    table = ", ".join(f"i64 {hash((n, n))}" for n in range(100_000))
+    module = kernels.module(
+        "%y = fadd float %x, %x", declarations=f"@t = global [100000 x i64] [{table}]"
+    )
+    ptx = publish(first, module, raw=True)
+    assert max(map(len, store.entries().values())) > 500_000
+    assert (second.compile(module, raw=True).ok().output, jobs(second)) == (ptx, 0)
+
+
+def test_a_certificate_for_another_host_is_refused(cluster):
+    store = cluster.serve(RedisWithTls, address="127.0.0.2")
+    daemon = cluster.start(store.url, "--remote-ca", store.certificate)
+    publish(daemon, kernels.small(), raw=True)
+    assert "mismatch" in remote(daemon)["last_error"]
+    assert not store.entries()
+
+
+@pytest.mark.parametrize(("kind", "options"), [(Nginx, {"tls": True}), (RedisWithTls, {})])
+def test_an_unknown_certificate_is_refused(cluster, kind, options):
+    store = cluster.serve(kind, **options)
     daemon = cluster.start(store.url)
     publish(daemon, kernels.small(), raw=True)
     assert "certificate" in remote(daemon)["last_error"]

@@ -1,13 +1,16 @@
 """nvvmc keygen, export and import."""
 
 import json
+import os
 import random
+import re
 import struct
+import textwrap
 from pathlib import Path
 
 import pytest
 
-from harness import ALICE, BOB, ROOT, Type, kernels, run
+from harness import ALICE, BOB, BUILD, ROOT, Type, kernels, run
 
 # Never write these anew: every release must import them.
 RELEASED = ROOT / "tests/released/version-1"
@@ -120,3 +123,21 @@ def test_on_a_shared_daemon_they_are_the_administrators(cluster, folder):
     assert there.compile(shared, user=BOB).ok().cache == "hit"
     assert there.compile(shared, user=ALICE).ok().cache == "miss"
     assert there.compile(private, user=BOB).ok().cache == "miss"
+
+
+def recipe(language):
+    text = (ROOT / "docs/remote.md").read_text().partition("## Recipes")[2]
+    return re.search(rf"```{language}\n(.*?)```", text, re.S)[1]
+
+
+def test_the_recipe_for_github_actions_carries_results_between_runs(cluster, folder):
+    (folder / "k.ll").write_text(kernels.small())
+    (folder / "Makefile").write_text("all: ; @nvvmc compile --json -o k.cubin k.ll >>runs\n")
+    script = textwrap.dedent(recipe("yaml").partition("run: |\n")[2])
+    for number in range(2):
+        home = folder / f"runner{number}"
+        env = {"HOME": home, "NVVMD_CACHE_DIR": home / "cache", "XDG_CONFIG_HOME": ""}
+        env |= {"NVVMD_KEY": cluster.key.read_text(), "PATH": f"{BUILD}/bin:{os.environ['PATH']}"}
+        run("bash", "-ec", f"{script}\nnvvmc stop", env=env, cwd=folder)
+    runs = (folder / "runs").read_text().splitlines()
+    assert [json.loads(line)["cache"] for line in runs] == ["miss", "hit"]
