@@ -18,7 +18,7 @@ static PlanState emit_code(Plan *plan, const Target *target, Artifact *code) {
     return PLAN_DONE;
 }
 
-/* Only parts, or raw inputs, are several. They follow each other in one frame. */
+/* Only the parts of a split module are several. They follow each other in one frame. */
 static PlanState emit_ir(Plan *plan, const BackendAttempt *attempt) {
     const Artifacts *modules =
         was_rewritten(attempt) ? &attempt->prepare.result->outputs : &plan->ir;

@@ -24,7 +24,7 @@ static Bytes take(Lexer *lexer, size_t size) {
     return taken;
 }
 
-static bool take_if(Lexer *lexer, char wanted) {
+static bool take_if(Lexer *lexer, uint8_t wanted) {
     return lexer->rest.size && *lexer->rest.data == wanted && take(lexer, 1).size;
 }
 

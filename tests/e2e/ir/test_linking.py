@@ -227,7 +227,9 @@ def test_what_is_exported_through_an_alias_has_that_name(ptx, meta):
 
 @every_route
 def test_a_kernel_keeps_its_own_name_beside_an_alias(ptx):
-    code = ptx("@other = alias void (ptr), ptr @k\n" + kernel("store i64 5, ptr %p"))
+    jump = "store volatile ptr blockaddress(@k, %end), ptr %p\n%to = load volatile ptr, ptr %p\n"
+    jump += "indirectbr ptr %to, [label %end]\nend:\n"
+    code = ptx("@other = alias void (ptr), ptr @k\n" + kernel(jump + "store i64 5, ptr %p"))
     assert words(code, 1, "k") == words(code, 1, "other") == [5]
 
 
@@ -396,3 +398,7 @@ def test_the_ir_of_several_inputs_is_one_module(reply):
     text = reply(*modules, emit="ir").ok().output
     run("llvm-as-22", "-o", "/dev/null", input=text, text=False)
     assert kernel_names(reply(text, emit="cubin").ok().output) == ["kernel", "other"]
+
+
+def test_several_raw_inputs_give_no_ir(reply):
+    assert "not linked" in reply(kernels.small(), kernels.small(), emit="ir", raw=True).message

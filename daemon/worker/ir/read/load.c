@@ -232,11 +232,11 @@ static bool starts_as_quoted(Lexer lexer, Bytes instruction) {
 }
 
 static uint64_t line_of(Bytes text, const Token *token) {
-    uint64_t line = 1;
+    uint64_t number = 0;
 
-    for (const uint8_t *at = text.data; at < token->text.data; at++)
-        line += *at == '\n';
-    return line;
+    for (Bytes line; text.data <= token->text.data && bytes_next_line(&text, &line);)
+        number++;
+    return number;
 }
 
 /* The line of the quoted instruction in the given function, or else of the function, or else 0. */

@@ -134,9 +134,11 @@ int rewrite_printf(Unit *unit) {
     for (size_t i = 0; i < ARRAY_SIZE(printers); i++) {
         declarations[i] = declaration_of(unit, &printers[i]);
         needed |= declarations[i] != NULL;
-        if (declarations[i] && needs_body(unit, &printers[i], declarations[i]) &&
-            define(unit, &printers[i], TAKE_PTR(declarations[i])) < 0)
+        if (!declarations[i] || !needs_body(unit, &printers[i], declarations[i]))
+            continue;
+        if (define(unit, &printers[i], declarations[i]) < 0)
             return -EINVAL;
+        declarations[i] = NULL;
     }
     if (!needed)
         return 0;
