@@ -3,6 +3,7 @@
 #include "daemon/daemon.h"
 #include "daemon/request/request.h"
 #include "daemon/server/control.h"
+#include "daemon/server/records.h"
 #include "daemon/server/transfer.h"
 #include "daemon/util/log.h"
 
@@ -65,6 +66,9 @@ const Route daemon_routes[] = {
     {FRAME_CLEAR, control_clear},
     {FRAME_VERIFY_CACHE, control_verify_cache},
     {FRAME_DIAGNOSE, handle_diagnose},
+    {FRAME_GET_RECORD, records_get},
+    {FRAME_PUT_RECORD, records_put},
+    {FRAME_COUNT, control_count},
     {FRAME_STOP, handle_stop, "stop the daemon"},
     {FRAME_RELOAD, handle_reload, "reload the daemon"},
     {FRAME_EXPORT, transfer_export, "export the cache"},

@@ -22,15 +22,10 @@
 #define COARSE_TICK_NSEC (2 * NSEC_PER_SEC + FINE_TICK_NSEC)
 #define ATTEMPTS 5
 
-static FileStamp stamp_of(const struct stat *status) {
-    return (FileStamp){status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                       nsec_of(status->st_ctim)};
-}
-
 FileStamp file_stamp(const char *path) {
     struct stat status;
 
-    return stat(path, &status) < 0 ? (FileStamp){0} : stamp_of(&status);
+    return stat(path, &status) < 0 ? (FileStamp){0} : file_stamp_of(&status);
 }
 
 bool file_stamp_equal(FileStamp a, FileStamp b) {
@@ -74,7 +69,7 @@ static int compute(const char *path, const HashFunction *function, char *hex, Fi
         return -errno;
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
-    *stamp = stamp_of(&status);
+    *stamp = file_stamp_of(&status);
     outwait(*stamp);
     return function->compute(fd, hex) ?: file_stamp_equal(*stamp, file_stamp(path)) ? 0 : -EAGAIN;
 }

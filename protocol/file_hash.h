@@ -5,11 +5,18 @@
  * and its hash is remembered between processes for as long as its stamp stays the same.
  */
 
-#include "protocol/base/base.h"
+#include <sys/stat.h>
+
+#include "protocol/base/clock.h"
 
 typedef struct FileStamp {
     uint64_t device, inode, size, changed_nsec;
 } FileStamp;
+
+static inline FileStamp file_stamp_of(const struct stat *status) {
+    return (FileStamp){status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                       nsec_of(status->st_ctim)};
+}
 
 /* One stat(). All zero for a missing file. */
 FileStamp file_stamp(const char *path);

@@ -31,6 +31,9 @@ typedef enum FrameType {
     FRAME_IMPORT = 10,
     FRAME_PING = 11,
     FRAME_DIAGNOSE = 12,
+    FRAME_GET_RECORD = 13,
+    FRAME_PUT_RECORD = 14,
+    FRAME_COUNT = 15,
 
     FRAME_REPLY = 64,
     FRAME_PROGRESS = 65,

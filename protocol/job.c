@@ -29,6 +29,11 @@ const Schema job_spec_schema = SCHEMA(JobSpec,
     FIELD(JobSpec, relocatable, BOOL),
     FIELD(JobSpec, split, BOOL),
     FIELD(JobSpec, lto, BOOL),
+    FIELD(JobSpec, arguments, STRINGS),
+    FIELD(JobSpec, outputs, STRINGS),
+    FIELD(JobSpec, environment, STRINGS),
+    FIELD(JobSpec, directory, STRING),
+    FIELD(JobSpec, terminal, BOOL),
     FIELD(JobSpec, device, STRING),
     FIELD(JobSpec, driver, STRING));
 

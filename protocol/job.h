@@ -47,6 +47,9 @@ typedef struct JobSpec {
     Strings nvvm_options, ptxas_options, keep;
     bool raw, no_libdevice, relocatable, split, lto;
     const char *device, *driver;
+    Strings arguments, outputs, environment;
+    const char *directory;
+    bool terminal;
 } JobSpec;
 
 /*

@@ -1,5 +1,21 @@
 #include "protocol/message.h"
 
+const char *const launch_names[] = {
+    "hit",
+    "miss",
+    "failed",
+    "no_cuda_source",
+    "no_compile",
+    "unsupported_option",
+    "unsupported_environment",
+    "unsupported_command",
+    "bad_command_line",
+    "other_compiler",
+    "side_output",
+    "service_error",
+    "local_error",
+    NULL,
+};
 const char *const emit_names[] = {"ptx", "cubin", "ltoir", "fatbin", "object", "ir", NULL};
 const char *const backend_names[] = {"auto", "nvvm", "llvm", NULL};
 const char *const atomics_names[] = {"auto", "strict", "relaxed", NULL};
@@ -27,6 +43,12 @@ const Schema compile_request_schema = SCHEMA(CompileRequest,
     FIELD(CompileRequest, device, STRING),
     FIELD(CompileRequest, toolkit, STRING),
     FIELD(CompileRequest, tools, OBJECTS, .detail = &tool_file_schema),
+    FIELD(CompileRequest, program, STRING),
+    FIELD(CompileRequest, arguments, STRINGS),
+    FIELD(CompileRequest, outputs, STRINGS),
+    FIELD(CompileRequest, environment, STRINGS),
+    FIELD(CompileRequest, directory, STRING),
+    FIELD(CompileRequest, terminal, BOOL),
     FIELD(CompileRequest, priority, ENUM, .detail = priority_names),
     FIELD(CompileRequest, name, STRING),
     FIELD(CompileRequest, tag, STRING),
@@ -107,6 +129,8 @@ const Schema diagnose_reply_schema = SCHEMA(DiagnoseReply,
 const Schema control_request_schema = SCHEMA(ControlRequest,
     FIELD(ControlRequest, format, STRING),
     FIELD(ControlRequest, all, BOOL),
+    FIELD(ControlRequest, remote, BOOL),
+    FIELD(ControlRequest, launch, ENUM, .detail = launch_names),
     FIELD(ControlRequest, cursor, STRING));
 /* clang-format on */
 

@@ -23,6 +23,26 @@ typedef enum Priority { PRIORITY_NORMAL, PRIORITY_INTERACTIVE, PRIORITY_BACKGROU
 typedef enum CacheUse { CACHE_MISS, CACHE_JOINED, CACHE_HIT } CacheUse;
 typedef enum Severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE } Severity;
 
+/* How a call of the launcher ended. After the first three, the real compiler ran, and this is why.
+ */
+typedef enum LaunchOutcome {
+    LAUNCH_HIT,
+    LAUNCH_MISS,
+    LAUNCH_FAILED,
+    LAUNCH_NO_CUDA_SOURCE,
+    LAUNCH_NO_COMPILE,
+    LAUNCH_UNSUPPORTED_OPTION,
+    LAUNCH_UNSUPPORTED_ENVIRONMENT,
+    LAUNCH_UNSUPPORTED_COMMAND,
+    LAUNCH_BAD_COMMAND_LINE,
+    LAUNCH_OTHER_COMPILER,
+    LAUNCH_SIDE_OUTPUT,
+    LAUNCH_SERVICE_ERROR,
+    LAUNCH_LOCAL_ERROR,
+    LAUNCH_COUNT,
+} LaunchOutcome;
+
+extern const char *const launch_names[];
 extern const char *const emit_names[];
 extern const char *const backend_names[];
 extern const char *const atomics_names[];
@@ -41,6 +61,12 @@ typedef struct CompileRequest {
     const char *device;
     const char *toolkit;
     ToolFiles tools;
+
+    /* With a program, the request is one of nvcc's sub-commands: see subcommand.h. */
+    const char *program;
+    Strings arguments, outputs, environment;
+    const char *directory; /* what the program takes for its working directory */
+    bool terminal;         /* it takes its standard error for one */
 
     /* These do not change the output. */
     Priority priority;
@@ -121,9 +147,11 @@ typedef struct DiagnoseReply {
 
 /* The metadata of every request but compile. Each uses its own few keys. */
 typedef struct ControlRequest {
-    const char *format; /* stats */
-    bool all;           /* clear */
-    const char *cursor; /* export */
+    const char *format;   /* stats */
+    bool all;             /* clear */
+    const char *cursor;   /* export */
+    bool remote;          /* get-record and put-record */
+    LaunchOutcome launch; /* count */
 } ControlRequest;
 
 extern const Schema compile_request_schema, compile_reply_schema, diagnostic_schema, kernel_schema,

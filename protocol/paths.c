@@ -102,7 +102,12 @@ const char *path_parent(const char *path, Arena *arena) {
 }
 
 char *find_on_path(const char *name, bool (*accept)(const char *), char found[PATH_MAX]) {
-    for (const char *folder = getenv("PATH"), *end; folder; folder = *end ? end + 1 : NULL) {
+    return find_in_folders(getenv("PATH"), name, accept, found);
+}
+
+char *find_in_folders(const char *folders, const char *name, bool (*accept)(const char *),
+                      char found[PATH_MAX]) {
+    for (const char *folder = folders, *end; folder; folder = *end ? end + 1 : NULL) {
         end = strchrnul(folder, ':');
         if ((size_t)(end - folder) + strlen(name) + sizeof "./" > PATH_MAX)
             continue;

@@ -30,6 +30,9 @@ const char *path_parent(const char *path, Arena *arena);
  * with a slash in it, or NULL. Safe after vfork().
  */
 char *find_on_path(const char *name, bool (*accept)(const char *), char found[PATH_MAX]);
+/* The same in another list than PATH. */
+char *find_in_folders(const char *folders, const char *name, bool (*accept)(const char *),
+                      char found[PATH_MAX]);
 
 /* -ENAMETOOLONG rather than a path that was cut. */
 int socket_address(struct sockaddr_un *address, const char *path);

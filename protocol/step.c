@@ -1,6 +1,8 @@
 #include "protocol/step.h"
 
 #define NVVM_TOOLS (TOOL_BIT(TOOL_NVVM) | TOOL_BIT(TOOL_LIBDEVICE))
+#define SUBCOMMAND(name, tool)                                                                     \
+    .program = (name), .tools = TOOL_BIT(tool), .required = TOOL_BIT(tool)
 
 /* clang-format off */
 const StepInfo step_table[STEP_COUNT + 1] = {
@@ -38,5 +40,9 @@ const StepInfo step_table[STEP_COUNT + 1] = {
         .reports = REPORTS_ARCH | REPORTS_DRIVER, .is_query = true},
     [STEP_JIT] = {"jit", IN_DRIVER_WORKER,
         .outputs = {"cubin"}},
+    [STEP_CUDAFE] = {"cudafe", SUBCOMMAND("cudafe++", TOOL_CUDAFE)},
+    [STEP_CICC] = {"cicc", SUBCOMMAND("cicc", TOOL_CICC)},
+    [STEP_PTXAS] = {"ptxas", SUBCOMMAND("ptxas", TOOL_PTXAS)},
+    [STEP_FATBINARY] = {"fatbinary", SUBCOMMAND("fatbinary", TOOL_FATBINARY)},
 };
 /* clang-format on */

@@ -54,6 +54,14 @@ typedef enum Step {
      * and driver, which the probe gave. Reports kernels.
      */
     STEP_JIT,
+    /*
+     * nvcc's sub-commands: named files -> the files in `outputs`. They read arguments, outputs,
+     * environment, directory and terminal, and report tool_status. See subcommand.h.
+     */
+    STEP_CUDAFE,
+    STEP_CICC,
+    STEP_PTXAS,
+    STEP_FATBINARY,
     STEP_COUNT,
 } Step;
 
@@ -73,6 +81,8 @@ typedef struct StepInfo {
     ToolSet tools;      /* all that it may use: their digests are in its key */
     ToolSet llvm_tools; /* the further ones with LLVM's back end */
     ToolSet required;   /* without these it is not even tried */
+
+    const char *program; /* a sub-command's, which is its one tool. Its job names the outputs. */
 
     const char *outputs[MOST_NAMED_OUTPUTS + 1]; /* in order, up to a NULL */
     bool output_per_part;                        /* its one output is repeated for each part */

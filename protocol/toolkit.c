@@ -5,12 +5,14 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "protocol/base/io.h"
 #include "protocol/paths.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 const char *const tool_names[] = {
-    "nvvm", "libdevice", "ptxas", "nvlink", "fatbinary", "nvjitlink", "cudart", NULL,
+    "nvvm",      "libdevice", "ptxas",    "nvlink", "fatbinary",
+    "nvjitlink", "cudart",    "cudafe++", "cicc",   NULL,
 };
 
 const Schema tool_file_schema =
@@ -34,6 +36,8 @@ static const struct {
     [TOOL_FATBINARY] = {NAMES("bin"), NAMES("fatbinary")},
     [TOOL_NVJITLINK] = {library_folders, NAMES("libnvJitLink.so.[0-9][0-9]")},
     [TOOL_CUDART] = {library_folders, NAMES("libcudart.so.[0-9][0-9]")},
+    [TOOL_CUDAFE] = {NAMES("bin"), NAMES("cudafe++")},
+    [TOOL_CICC] = {NAMES("nvvm/bin", "lib/nvidia-cuda-toolkit/bin"), NAMES("cicc")},
 };
 
 /* The last match, which among versions is the newest. Only the pattern has wildcards. */
@@ -58,6 +62,13 @@ bool tool_is_real(const char *path) {
     ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof start);
 
     return size >= 0 && !bytes_contain(BYTES(start, (size_t)size), DROPIN_MARK);
+}
+
+bool tool_is_binary(const char *path) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char magic[4];
+
+    return fd >= 0 && read_exactly(fd, magic, sizeof magic) == 0 && !memcmp(magic, "\177ELF", 4);
 }
 
 const char *toolkit_find_tool(const char *root, Tool tool, Arena *arena) {

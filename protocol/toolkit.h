@@ -12,8 +12,13 @@ typedef enum Tool {
     TOOL_FATBINARY,
     TOOL_NVJITLINK,
     TOOL_CUDART,
+    TOOL_CUDAFE,
+    TOOL_CICC,
     TOOL_COUNT,
 } Tool;
+
+/* Version 0.1.0 knows only the tools before this one, so the others are never named unasked. */
+#define FIRST_LATER_TOOL TOOL_CUDAFE
 
 typedef unsigned ToolSet;
 
@@ -48,3 +53,5 @@ const char *tool_files_path(const ToolFiles *files, Tool tool);
 #define DROPIN_MARK "nvvmd drop-in"
 /* Whether the file exists and is no drop-in. */
 bool tool_is_real(const char *path);
+/* What a script runs is not in its content, by which the daemon knows a tool. */
+bool tool_is_binary(const char *path);

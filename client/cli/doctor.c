@@ -121,6 +121,8 @@ static void check_tool(Doctor *doctor, const char *root, Tool tool) {
         [TOOL_FATBINARY] = "fatbins and objects",
         [TOOL_NVJITLINK] = "linking LTO-IR",
         [TOOL_CUDART] = "objects with texture or surface references",
+        [TOOL_CUDAFE] = "`nvvmc nvcc`",
+        [TOOL_CICC] = "`nvvmc nvcc`",
     };
     const char *path = toolkit_find_tool(root, tool, &doctor->arena);
     bool essential = !doctor->hello.shared && (tool == TOOL_NVVM || tool == TOOL_LIBDEVICE);

@@ -71,6 +71,18 @@ static void add_tier(const cJSON *stats, const char *name, Buffer *text) {
     add_counters(tier, ", ", text);
 }
 
+static void add_launches(const cJSON *launcher, Buffer *text) {
+    const cJSON *count;
+    double calls = 0;
+
+    cJSON_ArrayForEach (count, launcher)
+        calls += count->valuedouble;
+    if (calls == 0)
+        return;
+    buffer_printf(text, "launcher   %.0f", calls);
+    add_counters(launcher, ": ", text);
+}
+
 static void add_steps(const cJSON *steps, Buffer *text) {
     const cJSON *step;
 
@@ -128,6 +140,7 @@ void figures_describe(const cJSON *stats, const cJSON *earlier, double seconds, 
     buffer_printf(text, "saved      %s\n", format_time(json_number(stats, "saved_seconds")).text);
     add_latency(stats, "hit", text);
     add_latency(stats, "miss", text);
+    add_launches(json_member(stats, "launcher"), text);
     add_tier(stats, "memory", text);
     add_tier(stats, "disk", text);
     if (json_member(stats, "remote")) {

@@ -81,14 +81,6 @@ static bool read_input(const char *path, Buffer *ptx) {
            ptx->size > 0;
 }
 
-/* What a script runs is not in its content, by which the daemon knows a tool. */
-static bool is_executable_binary(const char *path) {
-    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char magic[4];
-
-    return fd >= 0 && read_exactly(fd, magic, sizeof magic) == 0 && !memcmp(magic, "\177ELF", 4);
-}
-
 /*
  * ptxas fails with a message, and starts each with its name. A shared daemon's copy may have
  * another name, and a program that only wraps ptxas may not work in the sandbox.
@@ -106,7 +98,7 @@ static int serve(char **arguments, const char *real, Arena *arena) {
     PtxasCommand command = {0};
 
     if (!ptxas_command_parse(&command, arguments, arena) || environment_has_any(ptxas_variables) ||
-        !is_executable_binary(real) || !read_input(command.input, &ptx))
+        !tool_is_binary(real) || !read_input(command.input, &ptx))
         return -1;
 
     const char *name = name_for_key(buffer_bytes(&ptx), real, arena);

@@ -65,7 +65,7 @@ static int describe_by_content(CompileRequest *request, Arena *arena) {
     for (Tool tool = 0; tool < TOOL_COUNT; tool++) {
         const char *path = tool_files_path(&request->tools, tool);
 
-        if (!path && has_root)
+        if (!path && has_root && tool < FIRST_LATER_TOOL)
             path = toolkit_find_tool(request->toolkit, tool, arena);
         if (path && add_by_content(&tools, tool, path, arena) < 0)
             return -ENOMEM;

@@ -1,6 +1,7 @@
 #include "daemon/plan/private.h"
 
 #include "daemon/util/log.h"
+#include "protocol/subcommand.h"
 
 /* Enough for each kind of step at each of many architectures. */
 #define MOST_KEY_SETTINGS 256
@@ -112,11 +113,33 @@ static void report_kernels(Plan *plan) {
     }
 }
 
+static PlanState run_subcommand(Plan *plan) {
+    const CompileRequest *request = plan->request;
+    JobSpec spec = {
+        .step = (Step)subcommand_step(request->program),
+        .arguments = request->arguments,
+        .outputs = request->outputs,
+        .environment = request->environment,
+        .directory = request->directory,
+        .terminal = request->terminal,
+        .raw = true,
+    };
+
+    AWAIT(take_step(plan, &plan->subcommand, spec, plan->inputs));
+    if (plan->subcommand.result->outputs.count != request->outputs.count)
+        return fail(plan, STATUS_INTERNAL, "the worker gave other outputs than were asked for");
+    plan->files = plan->subcommand.result->outputs;
+    plan->reply.status = STATUS_OK;
+    return PLAN_DONE;
+}
+
 PlanState plan_run(Plan *plan) {
     plan->results.count = 0;
     plan->reply = (CompileReply){0};
     plan->output = plan->header = (Artifact){0};
 
+    if (plan->request->program)
+        return run_subcommand(plan);
     if (plan->uses_driver) {
         AWAIT(take_step(plan, &plan->probe,
                         (JobSpec){.step = STEP_PROBE, .device = plan->request->device},
@@ -145,7 +168,8 @@ static bool driver_stands_in(const Requester *requester, const CompileRequest *r
 void plan_init(Plan *plan, const CompileRequest *request, const Artifacts *inputs) {
     const Requester requester = plan->requester;
 
-    *plan = (Plan){.requester = requester, .arena = MUST_ARENA, .request = request};
+    *plan =
+        (Plan){.requester = requester, .arena = MUST_ARENA, .request = request, .inputs = *inputs};
     array_foreach (artifact, inputs)
         *array_push(&plan->arena, input_is_ir(&artifact->input) ? &plan->ir : &plan->others) =
             *artifact;

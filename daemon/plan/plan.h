@@ -15,12 +15,12 @@ typedef struct Plan {
     Requester requester;
     Arena arena;
     const CompileRequest *request;
-    Artifacts ir, others; /* the request's inputs */
+    Artifacts inputs, ir, others; /* the request's: all, and by kind */
     bool uses_driver;
 
     struct Target *targets; /* one for each architecture */
     size_t target_count;
-    StepRequest probe, merge, pack, embed;
+    StepRequest probe, merge, pack, embed, subcommand;
     ARRAY(StepRequest *) started;
     BytesList key_settings; /* the fields of those steps' keys, up to their inputs */
     const char *step;       /* the last that was started */
@@ -29,6 +29,7 @@ typedef struct Plan {
     ARRAY(const Result *) results;
     CompileReply reply;
     Artifact output, header;
+    Artifacts files; /* a sub-command's, in their place */
 } Plan;
 
 /* The requester must be filled in. The plan borrows the request and the inputs. */

@@ -91,13 +91,13 @@ static void set_reply(Frame *frame, const CompileReply *reply, Arena *arena) {
 
 /*
  * The driver can change without a trace in any file. Tagged and --explain requests must reach the
- * planner.
+ * planner. A sub-command is one step, and is seldom asked for twice.
  */
 static bool is_reply_cacheable(const Request *request) {
     const Plan *plan = &request->plan;
 
     return status_is_cacheable(plan->reply.status) && !plan->uses_driver && !request->meta.tag &&
-           !request->meta.explain &&
+           !request->meta.explain && !request->meta.program &&
            reply_cache_can_keep(blob_bytes(request->frame), plan->output.input.data.size);
 }
 
@@ -117,6 +117,27 @@ static void remember(Request *request, Frame *frame, Bytes parts, uint64_t worke
                     name_of(request), parts);
 }
 
+static void send_reply(Request *request, Frame *frame, Bytes log) {
+    Connection *connection = request->call.connection;
+    const Plan *plan = &request->plan;
+    Artifact usual[] = {plan->output, plan->header};
+    Artifacts outputs = request->meta.program ? plan->files : (Artifacts){usual, ARRAY_SIZE(usual)};
+    Blob **owners = arena_new(&request->arena, Blob *, 1 + outputs.count);
+    size_t size = log.size;
+
+    *array_push(&request->arena, &frame->blobs) = log;
+    array_foreach (output, &outputs) {
+        owners[frame->blobs.count] = output->owner;
+        *array_push(&request->arena, &frame->blobs) = output->input.data;
+        size += output->input.data.size;
+    }
+    set_reply(frame, &plan->reply, &request->arena);
+    if (connection_has_room(connection, frame->id, size) &&
+        channel_send(&connection->channel, frame, owners) < 0)
+        connection_refuse(connection, frame->id, STATUS_TOO_LARGE,
+                          "the reply is past the limit of 1 GiB");
+}
+
 static void answer(Request *request) {
     _cleanup_(buffer_deinit) Buffer log = {0};
     _cleanup_(buffer_deinit) Buffer parts = {0};
@@ -134,16 +155,8 @@ static void answer(Request *request) {
         explain_add_steps(&plan->reply.explain, plan, &request->arena);
     }
 
-    Bytes blobs[] = {buffer_bytes(&log), plan->output.input.data, plan->header.input.data};
-    Blob *owners[] = {NULL, plan->output.owner, plan->header.owner};
-    Frame frame = {FRAME_REPLY, request->call.id,
-                   .blobs = {.items = blobs, .count = ARRAY_SIZE(blobs)}};
-    set_reply(&frame, &plan->reply, &request->arena);
-
-    if (connection_has_room(connection, frame.id, log.size + plan->output.input.data.size) &&
-        channel_send(&connection->channel, &frame, owners) < 0)
-        connection_refuse(connection, frame.id, STATUS_TOO_LARGE,
-                          "the reply is past the limit of 1 GiB");
+    Frame frame = {FRAME_REPLY, request->call.id};
+    send_reply(request, &frame, buffer_bytes(&log));
     counters_answer(&connection->user->counters, plan->reply.cache, plan->reply.status,
                     now_usec() - request->arrived_usec);
     remember(request, &frame, buffer_bytes(&parts), worker_usec);

@@ -1,6 +1,7 @@
 #include "daemon/request/validate.h"
 
 #include "protocol/arch.h"
+#include "protocol/subcommand.h"
 #include "protocol/tool_options.h"
 
 #define MOST_ARCHS 32
@@ -132,7 +133,8 @@ static const char *what_contradicts(const Check *check) {
 
 static int check_labels(Check *check) {
     const CompileRequest *request = check->request;
-    const char *labels[] = {request->name, request->tag, request->device, request->toolkit};
+    const char *labels[] = {request->name, request->tag, request->device, request->toolkit,
+                            request->directory};
 
     for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
         if (labels[i] && strlen(labels[i]) > LONGEST_LABEL)
@@ -147,12 +149,26 @@ static int check_labels(Check *check) {
     return 0;
 }
 
+static int check_subcommand(Check *check, const Config *config) {
+    const char *refused = subcommand_check(check->request, check->arena);
+
+    if (refused)
+        return refuse(check, STATUS_INVALID_OPTION, "%s", refused);
+    /* The front end obeys an #include in its input. */
+    if (config->shared && !config->sandbox)
+        return refuse(check, STATUS_DENIED,
+                      "a shared daemon runs nvcc's sub-commands only in the sandbox");
+    return 0;
+}
+
 int request_check(CompileRequest *request, const Config *config, CompileReply *refusal,
                   Arena *arena) {
     Check check = {request, refusal, arena, 0, 0, 0};
 
     if (check_labels(&check) < 0 || check_counts(&check) < 0 || check_archs(&check) < 0)
         return -EINVAL;
+    if (request->program)
+        return check_subcommand(&check, config);
     name_inputs(&check);
     if (request->jit && !config->driver)
         return refuse(&check, STATUS_DENIED,
@@ -167,6 +183,8 @@ int request_check(CompileRequest *request, const Config *config, CompileReply *r
 int request_check_inputs(CompileRequest *request, CompileReply *refusal, Arena *arena) {
     Check check = {request, refusal, arena, 0, 0, 0};
 
+    if (request->program)
+        return 0;
     array_foreach (input, &request->inputs)
         if (check_input(&check, input) < 0)
             return -EINVAL;

@@ -19,8 +19,8 @@ typedef struct Walk {
 
 static Strings list_features(const Config *config) {
     static const char *features[] = {
-        "cancel", "progress", "tag",    "explain", "report", "prepare",  "split",
-        "link",   "fatbin",   "object", "export",  "ping",   "diagnose", "jit",
+        "cancel", "progress", "tag",    "explain", "report",   "prepare",    "split",   "link",
+        "fatbin", "object",   "export", "ping",    "diagnose", "subcommand", "records", "jit",
     };
 
     /* The last is offered only where the driver may be used. */
@@ -34,10 +34,13 @@ static bool list_toolkits(Server *server, ToolkitWaiter *waiter, HelloReply *rep
 
         if (!toolkit)
             return false;
+
+        ToolFiles files = toolkit->loading ? (ToolFiles){0} : toolkit_files(toolkit, arena);
+        while (files.count > 0 && files.items[files.count - 1].tool >= FIRST_LATER_TOOL)
+            files.count--;
         if (toolkit->root && !toolkit->loading)
             *array_push(arena, &reply->toolkits) =
-                (ToolkitInfo){server->config->toolkits.items[i].name, toolkit->root,
-                              toolkit_files(toolkit, arena)};
+                (ToolkitInfo){server->config->toolkits.items[i].name, toolkit->root, files};
     }
     return true;
 }
@@ -180,4 +183,9 @@ static void verify_disk(void *context) {
 void control_verify_cache(Connection *connection, const Command *command) {
     start_walk(connection, command->id,
                connection->identity.administrator ? OWNER_ANY : connection->user->uid, verify_disk);
+}
+
+void control_count(Connection *connection, const Command *command) {
+    connection->user->counters.launches[command->meta.launch]++;
+    connection_answer(connection, command->id, NULL, (BytesList){0});
 }

@@ -5,4 +5,4 @@
 #include "daemon/server/connection.h"
 
 CommandHandler control_hello, control_ping, control_stats, control_clear, control_verify_cache,
-    control_reload;
+    control_reload, control_count;

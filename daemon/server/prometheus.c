@@ -92,6 +92,17 @@ static void add_step_metric(Buffer *text, const Metric *metric, const cJSON *use
                        value_of(metric, step));
 }
 
+static void add_launches(Buffer *text, const cJSON *users, Arena *arena) {
+    static const Metric metric = {"launcher_calls_total", "Calls of the launcher, by outcome."};
+    const cJSON *user, *count;
+
+    add_heading(text, &metric);
+    cJSON_ArrayForEach (user, users)
+        cJSON_ArrayForEach (count, member(user, "launcher"))
+            add_sample(text, metric.name, user,
+                       arena_printf(arena, ",outcome=\"%s\"", count->string), count);
+}
+
 static void add_latency(Buffer *text, const cJSON *user, const cJSON *latency, Arena *arena) {
     static const char *const quantiles[][2] = {{"p50", "0.5"}, {"p90", "0.9"}, {"p99", "0.99"}};
     const char *cache = arena_printf(arena, ",cache=\"%s\"", latency->string);
@@ -115,6 +126,7 @@ void stats_to_prometheus(const cJSON *stats, Buffer *text) {
     }
     for (size_t i = 0; i < ARRAY_SIZE(step_metrics); i++)
         add_step_metric(text, &step_metrics[i], users, &arena);
+    add_launches(text, users, &arena);
 
     buffer_add_string(text, "# HELP nvvmd_request_seconds From a request's arrival to its answer.\n"
                             "# TYPE nvvmd_request_seconds summary\n");

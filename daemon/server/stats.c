@@ -43,6 +43,13 @@ static void add_steps(cJSON *object, const Counters *counters) {
     add_count(object, "jobs", jobs);
 }
 
+static void add_launches(cJSON *object, const Counters *counters) {
+    cJSON *launcher = cJSON_AddObjectToObject(object, "launcher");
+
+    for (LaunchOutcome launch = 0; launch < LAUNCH_COUNT; launch++)
+        add_count(launcher, launch_names[launch], counters->launches[launch]);
+}
+
 static void add_tiers(cJSON *object, Server *server, uint32_t owner) {
     TierUsage results = memory_tier_usage(server->engine->results, owner);
     TierUsage replies = memory_tier_usage(server->replies, owner);
@@ -76,6 +83,7 @@ static void add_figures(cJSON *object, const Figures *figures) {
     add_count(object, "connections", figures->connections);
     add_seconds(object, "saved_seconds", counters->saved_usec);
     add_steps(object, counters);
+    add_launches(object, counters);
 
     cJSON *latency = cJSON_AddObjectToObject(object, "latency");
     add_latency(cJSON_AddObjectToObject(latency, "hit"), &counters->hit_latency);

@@ -2,7 +2,7 @@
 # has no LLVM in it.
 
 WORKER_MAINS := daemon/worker/main.c daemon/worker/driver/main.c
-WORKER_SOURCES := $(call files_below,daemon/worker,*.c)
+WORKER_SOURCES := $(filter-out daemon/worker/context/%,$(call files_below,daemon/worker,*.c))
 WORKER := $(OBJ)/libworker.a
 LLVM_CPPFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir 2>/dev/null)
 LLVM_LIBS := $(shell $(LLVM_CONFIG) --ldflags --libs 2>/dev/null)
@@ -12,8 +12,9 @@ ALLOCATOR := $(if $(SANITIZE),,-lmimalloc)
 WORKER_LIBS := $(LLVM_LIBS) $(DRIVER_WORKER_LIBS) -lm
 WORKER_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-worker
 DRIVER_WORKER_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-driver
+CONTEXT_LIBRARY := $(BUILD)/libexec/nvvmd/libnvvmd-context.so
 
-all: $(WORKER_PROGRAM) $(DRIVER_WORKER_PROGRAM)
+all: $(WORKER_PROGRAM) $(DRIVER_WORKER_PROGRAM) $(CONTEXT_LIBRARY)
 
 $(OBJ)/daemon/worker/%.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS)
 
@@ -34,3 +35,9 @@ $(WORKER_PROGRAM): $(OBJ)/daemon/worker/main.o $(WORKER) $(PROTOCOL)
 $(DRIVER_WORKER_PROGRAM): $(OBJ)/daemon/worker/driver/main.o $(WORKER) $(PROTOCOL)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(DRIVER_WORKER_LIBS)
+
+# NVIDIA's programs load it, and have no sanitizer's runtime.
+$(CONTEXT_LIBRARY): SANITIZERS :=
+$(CONTEXT_LIBRARY): $(call objects,daemon/worker/context/context.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared -o $@ $^

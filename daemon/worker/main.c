@@ -52,6 +52,10 @@ int main(int argc, char **argv) {
         .steps[STEP_LINK] = step_link,
         .steps[STEP_PACK] = step_pack,
         .steps[STEP_EMBED] = step_embed,
+        .steps[STEP_CUDAFE] = step_subcommand,
+        .steps[STEP_CICC] = step_subcommand,
+        .steps[STEP_PTXAS] = step_subcommand,
+        .steps[STEP_FATBINARY] = step_subcommand,
         .load = libnvvm_load,
         .warm_up = libnvvm_warm_up,
     };

@@ -66,6 +66,12 @@ static inline const char *startswith(const char *text, const char *prefix) {
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+static inline bool endswith(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+
+    return length >= tail && streq(text + length - tail, suffix);
+}
+
 /* The index of a name in a NULL-terminated table, or -1. */
 static inline int name_index(const char *const *names, const char *name) {
     for (int i = 0; names[i]; i++)

@@ -25,6 +25,9 @@ class Type(IntEnum):
     IMPORT = 10
     PING = 11
     DIAGNOSE = 12
+    GET_RECORD = 13
+    PUT_RECORD = 14
+    COUNT = 15
     REPLY = 64
     PROGRESS = 65
 

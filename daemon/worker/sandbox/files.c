@@ -12,7 +12,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "daemon/worker/context/context.h"
 #include "daemon/worker/sandbox/sandbox.h"
+#include "protocol/paths.h"
 
 #define ALL_RIGHTS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
 #define READ (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
@@ -94,6 +96,13 @@ static int allow_library_path(int ruleset) {
     return r;
 }
 
+static int allow_context_library(int ruleset) {
+    _cleanup_(arena_deinit) Arena arena = {0};
+    const char *path = path_in_prefix(CONTEXT_LIBRARY, &arena);
+
+    return path ? allow_path(ruleset, path, RUN) : 0;
+}
+
 int sandbox_restrict_files(const WorkerSetup *setup, SandboxProfile profile) {
     struct landlock_ruleset_attr handled = {.handled_access_fs = ALL_RIGHTS};
     _cleanup_close_ int ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
@@ -102,6 +111,7 @@ int sandbox_restrict_files(const WorkerSetup *setup, SandboxProfile profile) {
     array_foreach (tool, &setup->tools)
         if (r == 0 && tool->path)
             r = allow_path(ruleset, tool->path, RUN);
+    r = r ?: allow_context_library(ruleset);
     if (r == 0 && setup->scratch)
         r = allow_path(ruleset, setup->scratch, SCRATCH);
     if (r == 0 && profile == SANDBOX_DRIVER)

@@ -21,11 +21,10 @@
 #define TEMPORARY_FACTOR 4
 
 /* A heap in huge pages that never shrinks saves ptxas 2,000 page faults, a fifth of a small run. */
-static const char *const environment[] = {
+static const char *const usual_environment[] = {
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:"
     "glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x10000000",
     "TMPDIR=.",
-    NULL,
 };
 
 /* The tools tell a file's kind by its name. */
@@ -43,6 +42,8 @@ static const char *scratch_path(const ToolCommand *command, const char *name) {
 
 void command_init(ToolCommand *command, Job *job, Tool tool) {
     *command = (ToolCommand){.job = job, .tool = tool};
+    for (size_t i = 0; i < ARRAY_SIZE(usual_environment); i++)
+        *array_push(&job->arena, &command->environment) = usual_environment[i];
     /* ptxas writes the name that it was called by into its messages and its cubins. */
     command_add(command, "%s", tool_files_path(&job->setup->tools, tool) ?: "");
 }
@@ -114,8 +115,8 @@ static Bytes restore_names(ToolCommand *command, const char *text) {
  * posix_spawn() cannot tie the program's life to the worker's, and fork() would copy the page
  * tables of two compilers. Returns the process's id.
  */
-static pid_t spawn(const char *path, const char **arguments, const char *folder, int log_fd,
-                   int output_fd) {
+static pid_t spawn(const char *path, const char **arguments, const char **environment,
+                   const char *folder, int log_fd, int output_fd) {
     volatile int error = 0;
 
     // NOLINTBEGIN(*fork,*unsafe-functions,cert-msc*): only system calls follow
@@ -145,8 +146,10 @@ static int run_to_end(ToolCommand *command, const char *path, int output_fd, int
 
     array_push(&command->job->arena, &command->arguments);
     command->arguments.count--;
-    pid_t pid =
-        spawn(path, command->arguments.items, command->job->setup->scratch, ends[1], output_fd);
+    array_push(&command->job->arena, &command->environment);
+    command->environment.count--;
+    pid_t pid = spawn(path, command->arguments.items, command->environment.items,
+                      command->job->setup->scratch, ends[1], output_fd);
     close(ends[1]);
     int r = pid < 0 ? pid : read_to_end(ends[0], LOG_MAX, &log);
     /* A program that is still printing now ends by SIGPIPE, or runs on unheard. */

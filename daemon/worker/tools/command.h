@@ -14,7 +14,7 @@
 typedef struct ToolCommand {
     Job *job;
     Tool tool;
-    Strings arguments;
+    Strings arguments, environment;
     Strings input_names; /* by the number in their files' names */
     size_t input_size;
     int exit_status;
