@@ -3,6 +3,7 @@
 CLIENT := $(OBJ)/libclient.a
 CLIENT_LIBS := $(PROTOCOL_LIBS)
 CLIENT_OBJECTS := $(call objects,$(wildcard client/lib/*.c))
+LAUNCHER := $(OBJ)/liblauncher.a
 LIBNVVMC := $(BUILD)/lib/libnvvmc.so.1
 NVVMC := $(BUILD)/bin/nvvmc
 
@@ -32,6 +33,6 @@ $(BUILD)/include/nvvmc.h: client/nvvmc.h
 	install -D -m 644 $< $@
 
 # The library is linked in: every shared object costs the command a tenth of a hit's time.
-$(NVVMC): $(call objects,$(wildcard client/cli/*.c client/editor/*.c)) $(CLIENT) $(PROTOCOL)
+$(NVVMC): $(call objects,$(wildcard client/cli/*.c client/editor/*.c)) $(LAUNCHER) $(CLIENT) $(PROTOCOL)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CLIENT_LIBS)

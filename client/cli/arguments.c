@@ -1,7 +1,7 @@
 #include "client/cli/arguments.h"
 
 #include "client/cli/cli.h"
-#include "client/cli/response_file.h"
+#include "client/lib/response_file.h"
 
 /* Only a file that includes itself gets near this. */
 #define MAX_RESPONSE_FILES 256

@@ -21,6 +21,10 @@ int import_main(int argc, char **argv);
 int reload_main(int argc, char **argv);
 int stop_main(int argc, char **argv);
 
+/* Whether the first argument begins a compiler's command line, which launch_main() then takes. */
+bool is_launch(const char *word);
+int launch_main(int argc, char **argv);
+
 /* The command's arenas never return NULL: `Arena arena = CLI_ARENA;` */
 _Noreturn void die_of_memory(void);
 #define CLI_ARENA ((Arena){.exhausted = die_of_memory})

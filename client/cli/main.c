@@ -25,6 +25,7 @@ static const struct {
 
 static void add_overview(Buffer *text) {
     buffer_add_string(text, "Usage: nvvmc COMMAND [ARGUMENT]...\n"
+                            "       nvvmc [--explain] nvcc ARGUMENT...\n"
                             "Compiles GPU code through the nvvmd daemon and its cache.\n\n");
     for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
         buffer_printf(text, "  %-14s%s\n", subcommands[i].name, subcommands[i].summary);
@@ -38,6 +39,8 @@ static int run_subcommand(int argc, char **argv) {
     for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
         if (streq(argv[0], subcommands[i].name))
             return subcommands[i].main(argc, argv);
+    if (is_launch(argv[0]))
+        return launch_main(argc, argv);
     return complain(EXIT_USAGE, "unknown command \"%s\"; see `nvvmc --help`", argv[0]);
 }
 

@@ -30,15 +30,15 @@ _nvvmd() {
 
     if [[ ${1##*/} == nvvmc ]]; then
         if ((COMP_CWORD == 1)) || [[ ${COMP_WORDS[1]} == help ]]; then
-            choices="$(_nvvmd_subcommands "$1") help --help --version"
+            choices="$(_nvvmd_subcommands "$1") help nvcc --explain --help --version"
         fi
         command+=("${COMP_WORDS[1]}")
     fi
 
-    # After run's own flags comes another command.
-    if [[ ! $choices && ${command[1]} == run ]]; then
-        for ((at = 2; at <= COMP_CWORD; at++)); do
-            [[ ${COMP_WORDS[at]} == -* ]] && continue
+    # Another command comes after run's own flags, or after the launcher's.
+    if [[ ! $choices && ${command[1]} =~ ^(run$|--|.*nvcc) ]]; then
+        for ((at = 1; at <= COMP_CWORD; at++)); do
+            [[ ${COMP_WORDS[at]} == -* || $at:${COMP_WORDS[at]} == 1:run ]] && continue
             declare -F _command_offset >/dev/null && _command_offset $at
             return
         done

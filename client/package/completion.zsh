@@ -16,9 +16,10 @@ esac
 
 if [[ $service == nvvmc && $CURRENT -gt 2 ]]; then
     command+=($words[2])
-    # After run's own flags comes another command.
+    # Another command comes after run's own flags, or after the launcher's.
     local -i at=${words[(ib:3:)[^-]*]}
-    if [[ $words[2] == run && ( $at -le $CURRENT || -z $PREFIX ) ]]; then
+    [[ $words[2] == *nvcc* ]] && at=2
+    if [[ $words[2] == (run|--*|*nvcc*) && ( $at -le $CURRENT || -z $PREFIX ) ]]; then
         shift $((at > CURRENT ? CURRENT - 1 : at - 1)) words
         ((CURRENT = at > CURRENT ? 1 : CURRENT - at + 1))
         _normal
@@ -34,5 +35,7 @@ if (( ! $#choices )) && [[ $PREFIX == -* || $service:$CURRENT == nvvmc:2 ]]; the
         done
     done
 fi
+[[ $service:$CURRENT == nvvmc:2 ]] &&
+    choices+=('nvcc:launch the CUDA compiler' '--explain:say why the launcher missed')
 
 _describe argument choices || _files

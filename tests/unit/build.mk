@@ -8,7 +8,7 @@ $(TESTS)/test_cache_faults: LDLIBS += \
 	$(foreach name,malloc calloc realloc reallocarray read write rename,-Wl,--wrap=$(name))
 
 $(TESTS)/test_library: $(CLIENT)
-$(TESTS)/test_response_file: $(call objects,client/cli/response_file.c)
+$(TESTS)/test_response_file: $(call objects,client/lib/response_file.c)
 $(TESTS)/test_queue: $(call objects,daemon/engine/queue.c daemon/engine/counters.c)
 
 ENGINE_TESTS := $(TESTS)/test_engine $(TESTS)/test_plan

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "client/cli/response_file.h"
+#include "client/lib/response_file.h"
 #include "protocol/base/io.h"
 
 /* The words between bars, or the problem. */

@@ -1,4 +1,4 @@
-#include "client/cli/response_file.h"
+#include "client/lib/response_file.h"
 
 #include <ctype.h>
 
