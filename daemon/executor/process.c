@@ -240,12 +240,6 @@ static bool has_lost_its_scratch(const Worker *worker, int status) {
            WEXITSTATUS(status) == WORKER_EXIT_NO_SCRATCH;
 }
 
-static bool has_exited(pid_t pid) {
-    siginfo_t info = {0};
-
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
-}
-
 /* It is waited for last of all, since until then its pid cannot name another group. */
 void worker_reap(Worker *worker) {
     int status = 0;
@@ -253,7 +247,7 @@ void worker_reap(Worker *worker) {
     if (worker->pid == 0)
         return;
     /* What it left running could hold its socket open. What it sent last is still read. */
-    if (worker->state != WORKER_ENDING && has_exited(worker->pid))
+    if (worker->state != WORKER_ENDING && child_has_exited(worker->pid) > 0)
         kill(-worker->pid, SIGKILL);
     if (!worker->channel_closed || waitpid(worker->pid, &status, WNOHANG) == 0)
         return;
