@@ -19,8 +19,9 @@ from .shapes import Shape, shape
 
 BYTE = shape("i8")
 ROW_ALIGNMENT = 64
-NOISE = Array(256, BYTE)
+NOISE = Array(8, shape("i64"))  # as large as any Shape
 OWN_NAME = re.compile(r"(%|@own\.)r\b|^\s*r(?=\.\w+:)", re.MULTILINE)
+INDENTATION = re.compile(r"\n +")
 MENTION = re.compile(r"[%.]v(\d+)")
 
 
@@ -93,10 +94,8 @@ class Program:
         self.rows = [bytearray(ROW_ALIGNMENT) for _ in range(threads)]
         self.output_end = 0
         self.dropped = frozenset()
-        self.define(f"@own.r = addrspace(1) global {self.noise(NOISE.size)}, align {NOISE.size}")
-
-    def noise(self, size):
-        return bytes_literal(self.seeded.randbytes(size))
+        noise = NOISE.literal([[self.seeded.getrandbits(64)] for _ in NOISE.members])
+        self.define(f"@own.r = addrspace(1) global {NOISE} {noise}, align {NOISE.size}")
 
     def statement(self, parts, kind=None, effect=False, number=None):
         number = next(self.numbers) if number is None else number
@@ -155,6 +154,7 @@ class Program:
 
     def kernel(self, symbol):
         text = "\n".join(reversed(Renderer(self.dropped).walk(self.definitions).lines))
+        text = INDENTATION.sub("\n", text)
         return text.replace("@own.kernel", f"@{symbol}").replace("@own.", f"@{symbol}_")
 
     def droppable(self):

@@ -45,7 +45,7 @@ def judge_ptx(ptx, cases, references):
 
 
 def verdicts(daemon, route, cases, references, write=module, ir=None, **options):
-    """As judge_ptx(). A module that does not compile is halved until the culprits stand alone."""
+    """As judge_ptx(). If the module does not compile, each case is tried alone."""
     reply = daemon.compile(ir or write(cases), backend=route.backend, arch=route.arch, **options)
     problem = f"{reply.status}: {reply.message} {reply.log[:300]}".strip()
     if reply.status == "ok":
@@ -56,15 +56,10 @@ def verdicts(daemon, route, cases, references, write=module, ir=None, **options)
     if len(cases) == 1:
         return [f"{cases[0].name}: {problem}"]
     found = [
-        verdict
-        for half in (slice(len(cases) // 2), slice(len(cases) // 2, None))
-        for verdict in verdicts(daemon, route, cases[half], references[half], write, **options)
+        verdicts(daemon, route, [case], [reference], write, **options)[0]
+        for case, reference in zip(cases, references, strict=True)
     ]
-    return (
-        found
-        if any(found)
-        else [f"{cases[0].name}, only with the next ones: {problem}", *found[1:]]
-    )
+    return found if any(found) else [f"{cases[0].name}: with the next ones, {problem}", *found[1:]]
 
 
 def check(daemon, cases, routes=ROUTES, write=module, **options):

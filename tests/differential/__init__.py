@@ -1,0 +1,1 @@
+"""`make differential`: random programs must compute the same as PTX and on the CPU."""

@@ -1,0 +1,91 @@
+"""Runs batches of seeds by every route, and reduces and saves the programs that differ."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from meaning.case import module
+from meaning.cpu import CpuError, run_on_cpu
+from meaning.routes import verdicts
+
+from . import csmith, random_ir
+from .reduce import reduce
+
+
+@dataclass(frozen=True)
+class Source:
+    generate: Callable  # a program from a seed, or None
+    write: Callable  # programs as a module
+    batch: int  # seeds to a module
+    is_defined: Callable = lambda _program: True  # after statements were dropped
+
+
+SOURCES = {
+    "ir": Source(random_ir.generate, module, 25),
+    "csmith": Source(csmith.generate, csmith.module, csmith.RUN, csmith.Program.is_defined),
+}
+
+
+def symptom(verdict):
+    """What must stay the same while a program is reduced."""
+    if verdict and re.search(r" is 0x\w+, not 0x|checksum|between", verdict):
+        return "a wrong value"
+    return verdict and re.sub(r"[\w$.%]*\d\w*", "", verdict.split(": ", 1)[1])[:60]
+
+
+def references_of(source, programs, ir):
+    """LLVM's x86 back end has faults of its own. A program that meets one gets None."""
+    try:
+        return run_on_cpu(ir, programs, seconds=2 + len(programs) // 5)
+    except CpuError:
+        if len(programs) == 1:
+            return [None]
+        return [references_of(source, [each], source.write([each]))[0] for each in programs]
+
+
+class Campaign:
+    def __init__(self, daemon, routes, folder, reductions, **options):
+        self.daemon, self.routes, self.folder, self.options = daemon, routes, folder, options
+        self.reductions = reductions  # that may still be made
+        self.counts = Counter()  # by source and outcome
+
+    def run(self, name, seeds):
+        source = SOURCES[name]
+        if not (programs := list(filter(None, map(source.generate, seeds)))):
+            return
+        references = references_of(source, programs, ir := source.write(programs))
+        by_route = [
+            verdicts(self.daemon, route, programs, references, source.write, ir, **self.options)
+            for route in self.routes
+        ]
+        for program, reference, *found in zip(programs, references, *by_route, strict=True):
+            wrong = {route: each for route, each in zip(self.routes, found, strict=True) if each}
+            self.counts[name, "differ" if wrong else "agree" if reference else "left out"] += 1
+            if wrong:
+                self.report(source, program, wrong)
+
+    def verdict(self, source, program, route):
+        with suppress(AssertionError):  # clang refuses a `break` whose loop was dropped
+            references = references_of(source, [program], ir := source.write([program]))
+            return verdicts(self.daemon, route, [program], references, ir=ir, **self.options)[0]
+        return None
+
+    def report(self, source, program, wrong):
+        route, verdict = next(iter(wrong.items()))
+        print(f"{verdict} ({', '.join(map(str, wrong))})", flush=True)
+
+        def fails(smaller):
+            same = symptom(self.verdict(source, smaller, route)) == symptom(verdict)
+            return same and source.is_defined(smaller)
+
+        if self.reductions and fails(program):
+            self.reductions -= 1
+            program = reduce(program, fails)
+            verdict = self.verdict(source, program, route)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / f"{program.name.replace(' ', '-')}.ll"
+        comment = "".join(f"; {line}\n" for line in f"{route}: {verdict}".splitlines())
+        path.write_text(f"{comment}{source.write([program])}\n")
+        print(f"  saved as {path}", flush=True)

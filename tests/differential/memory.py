@@ -1,0 +1,379 @@
+"""
+Rules that use memory, of two kinds. A region is a run of defined bytes, which any type without
+padding may read and write. A variable has a type, and is only used as that type or its members.
+Both belong to one thread, or are never written.
+"""
+
+from dataclasses import dataclass
+
+from meaning.aggregates import (
+    CONSTANT,
+    GENERIC,
+    GLOBAL,
+    LOCAL,
+    SHARED,
+    Array,
+    Pointer,
+    Struct,
+    leaves,
+)
+from meaning.builder import BYTE, Value, copy
+from meaning.catalogue import INTEGER_UPDATES
+from meaning.shapes import Shape, shape
+
+from .arithmetic import lane_index
+
+FLAG, WORD, LONG = map(shape, ["i1", "i32", "i64"])
+UPDATES = INTEGER_UPDATES.split()
+
+
+@dataclass(frozen=True)
+class Region(Pointer):
+    writable: bool = True
+
+
+@dataclass(frozen=True)
+class Variable(Pointer):
+    content: object = None
+
+
+def is_dense(kind):
+    """Whether any bytes are a value of it."""
+    return all(leaf.kind.bits % 8 == 0 for leaf in leaves(kind))
+
+
+def apparent_type(f):
+    """A region's declared type says nothing of its use, as with a union."""
+    size = f.program.region_size
+    element = f.choose(BYTE, WORD, f.any_shape(), Struct((BYTE, f.any_shape())))
+    return Array(size // element.size, element) if size % element.size == 0 else Array(size, BYTE)
+
+
+def lasting(f, pointer, **traits):
+    f.lasting.append(Value(Region(pointer.kind.space, pointer.kind.origin, **traits), pointer.name))
+    return f.lasting[-1]
+
+
+def input_region(f):
+    size, alignment = f.program.region_size, f.program.region_alignment
+    pointer = f.input_bytes(lambda: f.seeded.randbytes(size), alignment, into=f.entry)
+    return lasting(f, Value(Pointer(GENERIC, GLOBAL), pointer.name), writable=False)
+
+
+def constant_region(f):
+    size, element = f.program.region_size, f.any_shape()
+    if element.bits != 8 * element.size or element.size > size:
+        element = BYTE
+    space = f.choose(GENERIC, GLOBAL, CONSTANT, CONSTANT)
+    name = f.program.define(
+        f"@own.r = {f.choose('', 'internal', 'private unnamed_addr')} addrspace({space}) "
+        f"{f.choose('global', 'constant')} {f.constant(Array(size // element.size, element))}, "
+        f"align {f.program.region_alignment}"
+    )
+    return lasting(f, Value(Pointer(space, space or GLOBAL), name), writable=False)
+
+
+def writable_region(f):
+    """The kernel's ends up in the output. A function's is its own, and is lost."""
+    size, alignment = f.program.region_size, f.program.region_alignment
+    origin = LOCAL if f.caller else f.choose(GLOBAL, SHARED, LOCAL)
+    source = region_parameter(f, False) if f.caller else input_region(f)
+    if origin == GLOBAL:
+        start = f.output_bytes(size, alignment, "(a region)", into=f.entry)
+    elif origin == SHARED:
+        start = f.own_element(apparent_type(f), SHARED, alignment, into=f.entry)
+    else:
+        start = f.alloca(apparent_type(f), alignment)
+    kind = Region(start.kind.space, origin)
+    fill = copy(start, source, size, [alignment] * 2)
+    f.lasting.append(filled := f.emit(kind, fill, f"%r = bitcast {start} to {kind}", into=f.entry))
+    if origin != GLOBAL and not f.caller:
+        f.last_words.append(
+            lambda: f.do(
+                copy(f.output_bytes(size, alignment, filled.name), filled, size, [alignment] * 2)
+            )
+        )
+    return filled
+
+
+def byval_declaration(f):
+    return f"ptr byval({apparent_type(f)}) align {f.program.region_alignment}"
+
+
+def region_parameter(f, writable):
+    if f.chance(0.3):
+        argument = f.caller.in_space(region(f.caller), GENERIC)
+        return f.parameter(Region(), byval_declaration(f), argument)
+    argument = region(f.caller, writable)
+    return f.parameter(argument.kind, argument.kind, argument)
+
+
+def new_region(f, writable):
+    if not writable and f.chance(0.5):
+        return constant_region(f) if f.caller or f.chance(0.5) else input_region(f)
+    if f.caller and f.chance(0.8):
+        return region_parameter(f, writable)
+    if not f.caller and f.chance(0.1):
+        pointer = f.program.add_parameter(
+            Array(f.program.region_size, BYTE), f.program.region_alignment
+        )
+        if writable:
+            f.last_words.append(
+                lambda: f.observe(load_from(f, Value(Region(), pointer.name), WORD))
+            )
+        return lasting(f, pointer)
+    return writable_region(f)
+
+
+def generic(f, pointer):
+    return f.in_space(pointer, GENERIC)
+
+
+def either(f, first, writable):
+    second = generic(f, region(f, writable))
+    origin = first.kind.origin if first.kind.origin == second.kind.origin else None
+    kind = Region(GENERIC, origin, first.kind.writable and second.kind.writable)
+    return f.emit(kind, f"%r = select {f.value(FLAG)}, {generic(f, first)}, {second}")
+
+
+def through_integer(f, pointer, _writable):
+    kind = pointer.kind
+    return f.emit(kind, f"%r.bits = ptrtoint {pointer} to i64\n%r = inttoptr i64 %r.bits to {kind}")
+
+
+def through_memory(f, pointer, writable):
+    """Two pointers are stored, perhaps as integers, and one is loaded."""
+    pair = [generic(f, pointer), generic(f, region(f, writable))]
+    origin = f.choose(LOCAL, GLOBAL, SHARED)
+    room = Array(2, LONG)
+    table = f.alloca(room, 16) if origin == LOCAL else f.own_element(room, origin, 16)
+    lines = [f"%r.second = getelementptr i64, {table}, i32 1"]
+    for i, place in enumerate([table, Value(table.kind, "%r.second")]):
+        lines.append(f"%r.bits{i} = ptrtoint {pair[i]} to i64")
+        lines.append(f"store {f.choose(pair[i], f'i64 %r.bits{i}')}, {place}")
+    computed, index = lane_index(f, 2)
+    lines.append(f"{computed}%r.at = getelementptr ptr, {table}, {index}")
+    kind = Region(writable=all(each.kind.writable for each in pair))
+    return f.emit(kind, *lines, f"%r = load ptr, {table.kind} %r.at")
+
+
+def through_call(f, pointer, _writable):
+    kind = pointer.kind
+    name = f.program.define(
+        f"define internal {kind} @own.r({kind} %p) noinline {{\nret {kind} %p\n}}"
+    )
+    return f.emit(kind, f"%r = call {kind} {name}({pointer})")
+
+
+def other_space(f, pointer, _writable):
+    return f.in_space(pointer, GENERIC if pointer.kind.space else pointer.kind.origin or GENERIC)
+
+
+def region(f, writable=False):
+    known = f.known(lambda v: isinstance(v.kind, Region) and v.kind.writable >= writable)
+    pointer = f.choose(*known) if known and f.chance(0.8) else new_region(f, writable)
+    if f.program.budget > 0 and f.chance(0.3):
+        f.program.budget -= 1
+        way = f.choose(
+            other_space, other_space, either, through_integer, through_memory, through_call
+        )
+        pointer = f.remember(way(f, pointer, writable))
+    return pointer
+
+
+def address(f, base, size, alignment=None):
+    """A pointer to `size` bytes somewhere in a region, and the alignment that it has."""
+    most = f.program.region_alignment
+    # Below that, each byte would take an instruction of its own.
+    alignment = alignment or f.choose(
+        *(n for n in [1, 2, 4, 8, 16, 16] if size <= 8 * n or n >= most)
+    )
+    alignment = min(alignment, most)
+    steps = (f.program.region_size - size) // alignment + 1
+    kind, flags = Pointer(base.kind.space), f.choose("", "inbounds", "inbounds nuw")
+    element = f"[{alignment} x i8]"
+    if f.chance(0.6):
+        text = f"%r = getelementptr {flags} i8, {base}, i64 {f.seeded.randrange(steps) * alignment}"
+    elif f.chance(0.7):
+        index = f.value(f.choose(WORD, WORD, LONG, BYTE))
+        text = f"""%r.index = urem {index}, {steps}
+            %r = getelementptr {flags} {element}, {base}, {index.kind} %r.index"""
+    else:
+        text = f"""%r.last = getelementptr {flags} {element}, {base}, i32 {steps - 1}
+            %r.back = urem {f.value(WORD)}, {steps}
+            %r.index = sub i32 0, %r.back
+            %r = getelementptr inbounds {element}, {kind} %r.last, i32 %r.index"""
+    return f.emit(kind, text), alignment
+
+
+def volatile(f):
+    return "volatile" if f.chance(0.1) else ""
+
+
+def load_from(f, base, kind):
+    pointer, alignment = address(f, base, kind.size)
+    invariant = ", !invariant.load !{}" * (base.name[0] == "@" and f.chance(0.5))
+    return f.emit(kind, f"%r = load {volatile(f)} {kind}, {pointer}, align {alignment}{invariant}")
+
+
+def fits(f, kind):
+    return is_dense(kind) and kind.size <= f.program.region_size
+
+
+def load(f, kind):
+    return fits(f, kind) and load_from(f, region(f), kind)
+
+
+def store(f):
+    if not fits(f, kind := f.any_shape()):
+        return None
+    value = f.exact(kind)
+    pointer, alignment = address(f, region(f, True), kind.size)
+    return f.emit(None, f"store {volatile(f)} {value}, {pointer}, align {alignment}", effect=True)
+
+
+def transfer(f):
+    """memset, memmove, or a memcpy between the two halves of regions, which cannot overlap."""
+    name, half = f.choose("memset", "memmove", "memmove", "memcpy"), f.program.region_size // 2
+    size = f.seeded.randint(0, half if name == "memcpy" else 2 * half)
+    lines, length = [], size
+    if f.chance(0.4):
+        lines, length = [f"%r.length = urem {f.value(LONG)}, {size + 1}"], "%r.length"
+    target = region(f, True)
+    if name == "memset":
+        pointer, alignment = address(f, target, size)
+        arguments = f"{pointer.kind} align {alignment} {pointer.name}, {f.value(BYTE)}"
+        text = f"call void @llvm.memset({arguments}, i64 {length}, i1 {int(f.chance(0.1))})"
+    elif name == "memmove":
+        pointers, alignments = zip(
+            address(f, target, size), address(f, region(f), size), strict=True
+        )
+        text = copy(*pointers, length, alignments, name, f.chance(0.1))
+    else:
+        pointers = [target, region(f)]
+        upper = f.choose(0, 1)
+        lines.append(f"%r.upper = getelementptr i8, {pointers[upper]}, i32 {half}")
+        pointers[upper] = Value(pointers[upper].kind, "%r.upper")
+        text = copy(*pointers, length, [min(half, f.choose(1, f.program.region_alignment))] * 2)
+    return f.emit(None, *lines, text, effect=True)
+
+
+def atomic(f, kind):
+    if (
+        kind not in map(shape, ["i8", "i16", "i32", "i64"])
+        or kind.size > f.program.region_alignment
+    ):
+        return None
+    pointer, _ = address(f, region(f, True), kind.size, kind.size)
+    order = f.choose("monotonic", "acquire", "seq_cst")
+    if f.chance(0.2):
+        text = f"%r = load atomic {kind}, {pointer} {order}, align {kind.size}"
+    elif f.chance(0.25):
+        expected = f.choose("%r.now", f.value(kind).name)
+        text = f"""%r.now = load {kind}, {pointer}
+            %r.pair = cmpxchg {pointer}, {kind} {expected}, {f.value(kind)} {order} monotonic
+            %r = extractvalue {{{kind}, i1}} %r.pair, 0"""
+    else:
+        text = f"%r = atomicrmw {f.choose(*UPDATES)} {pointer}, {f.value(kind)} {order}"
+    return f.emit(kind, text, effect=True)
+
+
+def is_maskable(f, kind):
+    whole_lanes = isinstance(kind, Shape) and kind.lane.bits == kind.lane.stored.bits
+    return whole_lanes and 0 < kind.count <= 4 and fits(f, kind)
+
+
+def masked_load(f, kind):
+    if not is_maskable(f, kind):
+        return None
+    pointer, alignment = address(f, region(f), kind.size)
+    operands = f"{pointer.kind} align {alignment} {pointer.name}, {f.value(kind.of('i1'))}"
+    return f.emit(kind, f"%r = call {kind} @llvm.masked.load({operands}, {f.value(kind)})")
+
+
+def masked_store(f):
+    if not is_maskable(f, kind := f.any_shape()):
+        return None
+    pointer, alignment = address(f, region(f, True), kind.size)
+    operands = f"{pointer.kind} align {alignment} {pointer.name}, {f.value(kind.of('i1'))}"
+    return f.emit(None, f"call void @llvm.masked.store({f.exact(kind)}, {operands})", effect=True)
+
+
+def same_address(f, kind):
+    if kind != FLAG or not f.chance(0.3):
+        return None
+    first, second = (generic(f, address(f, region(f, True), 8, 4)[0]) for _ in range(2))
+    return f.emit(kind, f"%r = icmp eq {first}, {second.name}")
+
+
+def new_variable(f, content):
+    origin = f.choose(LOCAL, LOCAL, SHARED, GLOBAL)
+    alignment = content.alignment
+    if origin == GLOBAL:
+        values = Array(f.program.threads, content)
+        start = f.own_element(content, GLOBAL, alignment, f.constant(values).name)
+        return f.remember(Value(Variable(GLOBAL, GLOBAL, content), start.name))
+    if f.caller and f.chance(0.4):
+        argument = generic(f.caller, variable_of(f.caller, content))
+        declaration = f.choose("ptr", f"ptr byval({content}) align {alignment}")
+        return f.parameter(Variable(content=content), declaration, argument)
+    start = f.alloca(content) if origin == LOCAL else f.own_element(content, SHARED, alignment)
+    others = f.known(lambda v: getattr(v.kind, "content", None) == content)
+    if others:
+        fill = copy(start, f.choose(*others), content.size, [alignment] * 2)
+    else:
+        fill = f"store {f.value(content)}, {start}"
+    kind = Variable(start.kind.space, origin, content)
+    return f.remember(f.emit(kind, fill, f"%r = bitcast {start} to {kind}"))
+
+
+def variable_of(f, content):
+    known = f.known(lambda v: getattr(v.kind, "content", None) == content)
+    return f.choose(*known) if known and f.chance(0.7) else new_variable(f, content)
+
+
+def member(f, variable, path):
+    """The operands of an access. An array's index is chosen anew, perhaps at run time."""
+    kind, lines, steps = variable.kind.content, [], ["i32 0"]
+    alignment = kind.alignment
+    for level, index in enumerate(path):
+        steps.append(f"i32 {index}")
+        if isinstance(kind, Array) and f.chance(0.5):
+            lines.append(f"%r.index{level} = urem {f.value(WORD)}, {kind.count}")
+            steps[-1] = f"i32 %r.index{level}"
+        alignment = 1 if kind.packed else min(alignment, kind.members[index].alignment)
+        kind = kind.members[index]
+    lines.append(
+        f"%r = getelementptr inbounds {variable.kind.content}, {variable}, {', '.join(steps)}"
+    )
+    return f"{f.emit(Pointer(variable.kind.space), *lines)}, align {alignment}"
+
+
+def members_of_variables(f):
+    for variable in f.known(lambda value: isinstance(value.kind, Variable)):
+        content = variable.kind.content
+        yield variable, content, ()
+        yield from ((variable, leaf.kind, leaf.path) for leaf in leaves(content) if leaf.path)
+
+
+def load_member(f, kind):
+    known = [(variable, path) for variable, each, path in members_of_variables(f) if each == kind]
+    if known and f.chance(0.7):
+        variable, path = f.choose(*known)
+    else:
+        content, path = f.around(kind) if kind.size <= 32 and f.chance(0.7) else (kind, ())
+        variable = new_variable(f, content)
+        f.effects(1)
+    return f.emit(kind, f"%r = load {volatile(f)} {kind}, {member(f, variable, path)}")
+
+
+def store_member(f):
+    if not (known := list(members_of_variables(f))):
+        return None
+    variable, kind, path = f.choose(*known)
+    text = f"store {volatile(f)} {f.value(kind)}, {member(f, variable, path)}"
+    return f.emit(None, text, effect=True)
+
+
+PRODUCERS = {load: 5, load_member: 2, atomic: 1, masked_load: 1, same_address: 1}
+EFFECTS = {store: 4, store_member: 4, transfer: 3, masked_store: 1}
