@@ -47,16 +47,18 @@ bool spell_out_scoped_atomics(Unit *unit) {
         if (!name || !LLVMGetIntrinsicID(intrinsic))
             continue;
         use_foreach (use, intrinsic) {
-            Value call = LLVMGetUser(use), result;
+            Value call = LLVMGetUser(use);
             unsigned bits = type_bits(unit, LLVMTypeOf(call));
 
+            if ((bits != 32 && bits != 64) || infer_space(LLVMGetOperand(call, 0)) == SPACE_GENERIC)
+                continue;
             LLVMPositionBuilderBefore(unit->builder, call);
-            if ((bits == 32 || bits == 64) &&
-                infer_space(LLVMGetOperand(call, 0)) != SPACE_GENERIC &&
-                (result = emit_instruction(unit, call, name))) {
+
+            Value result = emit_instruction(unit, call, name);
+
+            if (result)
                 replace_instruction(call, result);
-                changed = true;
-            }
+            changed |= result != NULL;
         }
     }
     return changed;

@@ -74,24 +74,23 @@ static Value load_words(const Access *access) {
     Unit *unit = access->unit;
     Type word = word_type(access), type;
     unsigned bits = type_bits(unit, word);
-    Values words = {0};
+    size_t count = howmany(8 * access->size, bits);
+    Value *words = arena_new(unit->arena, Value, count);
 
     for (uint64_t offset = 0; offset < access->size; offset += type_bits(unit, type) / 8) {
         type = next_type(access, word, offset);
 
+        Value *next = &words[8 * offset / bits];
         Values pieces = emit_pieces(unit, emit_access(access, offset, type, NULL));
 
         array_foreach (piece, &pieces) {
             Value wide = emit_resize(unit, *piece, bits, false);
 
-            if (8 * offset % bits)
-                words.items[words.count - 1] = emit_or(unit, words.items[words.count - 1],
-                                                       emit_shl_by(unit, wide, 8 * offset % bits));
-            else
-                *array_push(unit->arena, &words) = wide;
+            *next = *next ? emit_or(unit, *next, emit_shl_by(unit, wide, 8 * offset % bits)) : wide;
+            next++;
         }
     }
-    return emit_from_pieces(unit, words, access->type);
+    return emit_from_pieces(unit, (Values){words, count, count}, access->type);
 }
 
 static Value load(Unit *unit, const Operation *op) {

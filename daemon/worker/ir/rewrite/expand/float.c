@@ -4,7 +4,10 @@
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 
-/* These three only move a sign, so they must not go through float, which would quiet a NaN. */
+/*
+ * These three only move a sign, so they must not go through float, which would quiet a NaN.
+ * The lanes of a magnitude come back one by one, so that exactness.c sees them.
+ */
 static Value change_sign(Unit *unit, const Operation *op) {
     if (!is_short_float(op->type) || (op->derived && !op->y))
         return expand_to_itself(unit, op);
@@ -172,6 +175,7 @@ bool lacks_bfloat(Unit *unit, Value instruction) {
            is_outside_core(unit, instruction);
 }
 
+/* LLVM's back end has it for all of the core's types. */
 static bool lacks_magnitude(Unit *unit, Value call) {
     return unit->backend == BACKEND_NVVM || involves_parts(unit, call);
 }

@@ -140,7 +140,7 @@ Value emit_any_vector(Unit *unit, Type type, Value *lanes) {
 }
 
 Value emit_slice(Unit *unit, Values pieces, uint64_t offset, unsigned bits) {
-    unsigned width = width_of(pieces.items[0]);
+    unsigned width = LLVMGetIntTypeWidth(LLVMTypeOf(pieces.items[0]));
     Value slice = NULL;
 
     for (uint64_t i = offset / width; i < pieces.count && i * width < offset + bits; i++) {
@@ -205,12 +205,14 @@ Value emit_to_words(Unit *unit, Value x) {
 }
 
 Value emit_from_words(Unit *unit, Value words, Type type) {
-    Values pieces = {0};
-
     if (LLVMTypeOf(words) == type)
         return words;
-    for (unsigned i = 0; i < member_count(LLVMTypeOf(words)); i++)
-        *array_push(unit->arena, &pieces) = emit_member(unit, words, i);
+
+    unsigned count = member_count(LLVMTypeOf(words));
+    Values pieces = {arena_new(unit->arena, Value, count), count, count};
+
+    for (unsigned i = 0; i < count; i++)
+        pieces.items[i] = emit_member(unit, words, i);
     return emit_from_bits(unit, emit_slice(unit, pieces, 0, type_bits(unit, type)), type);
 }
 
