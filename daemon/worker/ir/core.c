@@ -41,9 +41,10 @@ typedef enum TypeSet {
 
 typedef enum Condition {
     ALWAYS,
-    MODERN,   /* not for libNVVM's LLVM 7 */
-    ON_STACK, /* in text that passes through; elsewhere it could be an ld.global.nc, which lacks i1
-               */
+    MODERN,    /* not for libNVVM's LLVM 7 */
+    LLVM_ONLY, /* nvcc gives libNVVM no bfloat, and it fails on some */
+    ON_STACK,  /* in text that passes through; elsewhere it could be an ld.global.nc, which lacks i1
+                */
 } Condition;
 
 /* The type is that of the first operand, or of the value that is loaded, chosen or made. */
@@ -91,18 +92,18 @@ static const struct {
     {LLVMFDiv, REAL},
     {LLVMFNeg, REAL | HALF_X2},
     {LLVMFCmp, REAL},
-    {LLVMFAdd, BFLOAT | BFLOAT_X2, .condition = MODERN},
-    {LLVMFSub, BFLOAT | BFLOAT_X2, .condition = MODERN},
-    {LLVMFMul, BFLOAT | BFLOAT_X2, .condition = MODERN},
-    {LLVMFCmp, BFLOAT, .condition = MODERN},
+    {LLVMFAdd, BFLOAT | BFLOAT_X2, .condition = LLVM_ONLY},
+    {LLVMFSub, BFLOAT | BFLOAT_X2, .condition = LLVM_ONLY},
+    {LLVMFMul, BFLOAT | BFLOAT_X2, .condition = LLVM_ONLY},
+    {LLVMFCmp, BFLOAT, .condition = LLVM_ONLY},
 
     {LLVMTrunc, INTEGER, I1 | WORD},
     {LLVMZExt, I1 | WORD, INTEGER},
     {LLVMSExt, I1 | WORD, INTEGER},
     {LLVMFPTrunc, FLOAT | DOUBLE, HALF | FLOAT},
-    {LLVMFPTrunc, FLOAT | DOUBLE, BFLOAT, MODERN},
+    {LLVMFPTrunc, FLOAT | DOUBLE, BFLOAT, LLVM_ONLY},
     {LLVMFPExt, HALF | FLOAT, FLOAT | DOUBLE},
-    {LLVMFPExt, BFLOAT, FLOAT | DOUBLE, MODERN},
+    {LLVMFPExt, BFLOAT, FLOAT | DOUBLE, LLVM_ONLY},
     {LLVMFPToSI, REAL, WORD},
     {LLVMFPToUI, REAL, WORD},
     {LLVMSIToFP, WORD, REAL},
@@ -184,6 +185,8 @@ bool has_core_layout(Type type) {
 }
 
 static bool holds(const Unit *unit, Condition condition, Value instruction) {
+    if (condition == LLVM_ONLY)
+        return unit->backend == BACKEND_LLVM;
     if (condition != ON_STACK)
         return condition == ALWAYS || !is_old_reader(unit);
 

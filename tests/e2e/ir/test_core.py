@@ -28,13 +28,14 @@ def test_each_listed_intrinsic_computes_what_a_cpu_does(warm_daemon):
 def test_the_cases_bring_their_pairs_to_the_back_end(warm_daemon):
     """Otherwise a rewrite would be what is tested."""
     assert len(PAIRS) > 300
-    pairs = [pair for pair in PAIRS if pair.condition != "ON_STACK"]
+    pairs = [pair for pair in PAIRS if pair.condition in ("ALWAYS", "MODERN")]
     reply = warm_daemon.compile(module(map(case_for, pairs)), arch="sm_100", emit="ir").ok()
     assert reply["backend"] == "nvvm"
     bodies = dict(re.findall(r"@k(\d+)\((.*?)\n}", reply.output.decode(), re.DOTALL))
 
     def is_written(i, pair):
         kinds = ".*".join(re.escape(kind.replace(" ", "")) for kind in pair[1:3] if kind)
+        kinds = kinds.replace("bfloat", "i16")
         return re.search(f"{pair.opcode}.*{kinds}", bodies[str(i)].replace(" ", ""))
 
     assert [pair for i, pair in enumerate(pairs) if not is_written(i, pair)] == []

@@ -31,7 +31,7 @@ void put_fast_math(Writer *w, LLVMValueRef instruction) {
     LLVMTypeKind kind = LLVMGetTypeKind(lane_type(LLVMTypeOf(instruction)));
 
     if (!LLVMCanValueUseFastMathFlags(instruction) || kind == LLVMStructTypeKind ||
-        kind == LLVMArrayTypeKind || (kind == LLVMBFloatTypeKind && w->typed))
+        kind == LLVMArrayTypeKind || kind == LLVMBFloatTypeKind)
         return;
 
     /* libNVVM would follow the flag rather than its option. */

@@ -98,8 +98,8 @@ static const char *spell_type(Writer *w, LLVMTypeRef type) {
         return "void";
     case LLVMHalfTypeKind:
         return "half";
-    case LLVMBFloatTypeKind: /* LLVM 7 can only move these about */
-        return w->typed ? "i16" : "bfloat";
+    case LLVMBFloatTypeKind: /* libNVVM only moves these about, as it does for nvcc */
+        return "i16";
     case LLVMFloatTypeKind:
         return "float";
     case LLVMDoubleTypeKind:
@@ -229,11 +229,10 @@ static void put_real(Writer *w, LLVMValueRef real, LLVMTypeKind kind) {
     memcpy(&bits, &number, sizeof bits);
     if (kind == LLVMFloatTypeKind && isnan(number))
         put(w, "bitcast (i32 $i to float)", bits_of(w, real, 32));
-    else if (kind == LLVMBFloatTypeKind && w->typed)
+    else if (kind == LLVMBFloatTypeKind)
         put(w, "$i", bits_of(w, real, 16));
-    else if (kind == LLVMHalfTypeKind || kind == LLVMBFloatTypeKind)
-        buffer_printf(w->out, "0x%c%04" PRIX64, kind == LLVMHalfTypeKind ? 'H' : 'R',
-                      bits_of(w, real, 16));
+    else if (kind == LLVMHalfTypeKind)
+        buffer_printf(w->out, "0xH%04" PRIX64, bits_of(w, real, 16));
     else
         buffer_printf(w->out, "0x%016" PRIX64, bits);
 }

@@ -5,9 +5,6 @@
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 
-/* The first architecture that rounds to bfloat in every mode. */
-#define ARCH_HOPPER 90
-
 static const char *const suffixes[] = {
     [ROUND_NEAREST] = "rn", [ROUND_TO_ZERO] = "rz", [ROUND_DOWN] = "rm", [ROUND_UP] = "rp"};
 

@@ -38,26 +38,38 @@ static bool must_not_fuse(Unit *unit, Value instruction) {
            !has_nvvm_option(unit, "-fma=0") && core_has(unit, instruction);
 }
 
-/* Neither libNVVM nor ptxas fuses an instruction that names its rounding. */
-static Value round_to_nearest(Unit *unit, const Operation *op) {
-    bool subtracts = op->rule->opcode == LLVMFSub;
-
-    if (!is_short_float(lane_type(op->type))) {
-        Value y = subtracts ? LLVMBuildFNeg(unit->builder, op->y, "") : op->y;
-
-        return emit_nvvm(unit, op, op->rule->opcode == LLVMFMul ? "mul.rn" : "add.rn",
-                         VALUES(op->x, y));
-    }
-
+/* Inline PTX on half or bfloat, or on a pair of them. Without a rounding, ptxas may fuse it. */
+static Value emit_short_arithmetic(Unit *unit, const Operation *op) {
+    bool fuses =
+        has_flag(op->instruction, LLVMFastMathAllowContract) && !has_nvvm_option(unit, "-fma=0");
     Type bits = integer_type(unit, type_bits(unit, op->type));
     Value x = emit_cast(unit, LLVMBitCast, op->x, bits);
     Value y = emit_cast(unit, LLVMBitCast, op->y, bits);
-    const char *text = arena_printf(unit->arena, "%s.rn.%s%s $0, $1, $2;", op->rule->other,
-                                    ptx_real_name(lane_type(op->type)),
+    const char *text = arena_printf(unit->arena, "%s%s.%s%s $0, $1, $2;", op->rule->other,
+                                    fuses ? "" : ".rn", ptx_real_name(lane_type(op->type)),
                                     lane_type(op->type) == op->type ? "" : "x2");
 
     return emit_cast(unit, LLVMBitCast, emit_ptx(unit, PTX_PURE, text, bits, VALUES(x, y)),
                      op->type);
+}
+
+/* Neither libNVVM nor ptxas fuses an instruction that names its rounding. */
+static Value round_to_nearest(Unit *unit, const Operation *op) {
+    if (is_short_float(lane_type(op->type)))
+        return emit_short_arithmetic(unit, op);
+
+    Value y = op->rule->opcode == LLVMFSub ? LLVMBuildFNeg(unit->builder, op->y, "") : op->y;
+
+    return emit_nvvm(unit, op, op->rule->opcode == LLVMFMul ? "mul.rn" : "add.rn",
+                     VALUES(op->x, y));
+}
+
+/* PTX has these on bfloat, but libNVVM is not given the type. */
+static bool has_bfloat_instruction(Unit *unit, Value instruction) {
+    Type type = LLVMTypeOf(instruction);
+
+    return unit->backend == BACKEND_NVVM && unit->arch.number >= ARCH_HOPPER &&
+           type_is(lane_type(type), LLVMBFloatTypeKind) && !has_parts(unit, type);
 }
 
 /* Adding -0 changes no number, and ptxas fuses nothing across it, as it would across a move. */
@@ -151,13 +163,22 @@ static Value change_sign_bit(Unit *unit, const Operation *op) {
     return emit_cast(unit, LLVMBitCast, emit_ptx(unit, PTX_PURE, text, bits, VALUES(x)), op->type);
 }
 
-#define UNFUSED(code, name)                                                                        \
-    {NULL, round_to_nearest, RULE_CORE, .other = (name), .opcode = (code), .applies = must_not_fuse}
+#define ARITHMETIC(code, name)                                                                     \
+    {NULL,                                                                                         \
+     round_to_nearest,                                                                             \
+     RULE_CORE,                                                                                    \
+     .other = (name),                                                                              \
+     .opcode = (code),                                                                             \
+     .applies = must_not_fuse},                                                                    \
+    {                                                                                              \
+        NULL, emit_short_arithmetic, RULE_CORE, .other = (name), .opcode = (code),                 \
+            .applies = has_bfloat_instruction                                                      \
+    }
 
 const Rule exactness_rules[] = {
-    UNFUSED(LLVMFAdd, "add"),
-    UNFUSED(LLVMFSub, "sub"),
-    UNFUSED(LLVMFMul, "mul"),
+    ARITHMETIC(LLVMFAdd, "add"),
+    ARITHMETIC(LLVMFSub, "sub"),
+    ARITHMETIC(LLVMFMul, "mul"),
     {"arithmetic.fence", fence, RULE_LANES | RULE_ALWAYS},
     {"sqrt", approximate_root, RULE_CORE, .applies = may_approximate},
     {"nvvm.sqrt.f", approximate_root, RULE_CORE, .applies = may_approximate},

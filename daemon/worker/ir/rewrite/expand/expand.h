@@ -8,8 +8,10 @@
 #include "daemon/worker/ir/emit.h"
 
 #define MAX_RULE_OPERANDS 3
-/* The first architecture with min.NaN and with arithmetic on bfloat. */
+/* The first architecture with min.NaN and with fma on bfloat. */
 #define ARCH_AMPERE 80
+/* The first that adds and multiplies bfloat, and rounds to it in every mode. */
+#define ARCH_HOPPER 90
 
 typedef struct Operation {
     Value instruction;
