@@ -27,6 +27,14 @@ def mine(folder, toolkit):
     return folder / "disk/cuda"
 
 
+@pytest.fixture
+def start_to_hang(start_daemon):
+    """Starts a daemon that is to stop in mid-hang, where the leak check would wait for a thread."""
+    require_own_mounts()
+    unchecked = {"ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:detect_leaks=0"}
+    return lambda **env: start_daemon(config=QUICK, wrapper=OWN_MOUNTS, env=env | unchecked)
+
+
 def test_a_daemon_removes_only_its_own_socket_and_leaves_without_one(daemon, make_daemon, folder):
     daemon.connect().hello()
     daemon.process.send_signal(signal.SIGSTOP)
@@ -120,19 +128,17 @@ def test_a_toolkit_that_hangs_fails_its_own_requests_alone(start_daemon, mine, t
     wait_for(lambda: client.compile(module).status == "ok", "the toolkit's return")
 
 
-def test_a_hang_keeps_no_daemon_from_stopping(start_daemon, mine):
-    require_own_mounts()
-    daemon = start_daemon(config=QUICK, wrapper=OWN_MOUNTS)
+def test_a_hang_keeps_no_daemon_from_stopping(start_to_hang, mine):
+    daemon = start_to_hang()
     daemon.connect().hello()
     with hung(mine.parent, daemon.pid):
         assert daemon.compile(kernels.small(), toolkit=str(mine)).status == "no_toolkit"
         assert daemon.stop() == 0
 
 
-def test_a_scratch_folder_that_hangs_holds_up_no_hit(start_daemon, folder):
-    require_own_mounts()
+def test_a_scratch_folder_that_hangs_holds_up_no_hit(start_to_hang, folder):
     (folder / "tmp").mkdir()
-    daemon = start_daemon(config=QUICK, wrapper=OWN_MOUNTS, env={"TMPDIR": folder / "tmp"})
+    daemon = start_to_hang(TMPDIR=folder / "tmp")
     client, module = daemon.connect(), kernels.small()
     client.compile(module).ok()
 
@@ -146,9 +152,8 @@ def test_a_scratch_folder_that_hangs_holds_up_no_hit(start_daemon, folder):
         assert daemon.stop() == 0
 
 
-def test_a_cache_that_hangs_fails_no_compile(start_daemon):
-    require_own_mounts()
-    daemon = start_daemon(config=QUICK, wrapper=OWN_MOUNTS)
+def test_a_cache_that_hangs_fails_no_compile(start_to_hang):
+    daemon = start_to_hang()
     client = daemon.connect()
     client.compile(kernels.unique()).ok()
 
