@@ -130,12 +130,21 @@ static Value emit_exchange_loop(Unit *unit, const Atomic *atomic) {
     return old;
 }
 
+/* LLVM 7 gives the intrinsic the base of an address, and fails if that is of another type. */
+static Value emit_is_local(Unit *unit, Value pointer) {
+    static const char test[] =
+        "{ .reg .pred own_p; isspacep.local own_p, $1; selp.u32 $0, 1, 0, own_p; }";
+
+    if (is_old_reader(unit))
+        return emit_is_nonzero(
+            unit, emit_ptx(unit, PTX_PURE, test, integer_type(unit, 32), VALUES(pointer)));
+    return emit_call(unit, "llvm.nvvm.isspacep.local", integer_type(unit, 1), VALUES(pointer));
+}
+
 static void return_if_local(Unit *unit, const Atomic *atomic) {
     LLVMBasicBlockRef local = emit_block(unit), elsewhere = emit_block(unit);
-    Value is_local =
-        emit_call(unit, "llvm.nvvm.isspacep.local", integer_type(unit, 1), VALUES(atomic->pointer));
 
-    LLVMBuildCondBr(unit->builder, is_local, local, elsewhere);
+    LLVMBuildCondBr(unit->builder, emit_is_local(unit, atomic->pointer), local, elsewhere);
     LLVMPositionBuilderAtEnd(unit->builder, local);
     emit_return(unit, emit_plain(unit, atomic));
     LLVMPositionBuilderAtEnd(unit->builder, elsewhere);
