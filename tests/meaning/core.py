@@ -55,7 +55,11 @@ def listed_pairs():
         sets[name] = [type_named(name)] if "<<" in value else types(value)
     for row in re.findall(r"\{([^{}]+)\}", re.search(r"core\[\] = \{(.*?)\n\};", source, re.S)[1]):
         opcode, *fields = [field.split("=")[-1].strip() for field in row.split(",")]
-        condition = fields.pop() if fields[-1] in ("MODERN", "LLVM_ONLY", "ON_STACK") else "ALWAYS"
+        condition = (
+            fields.pop()
+            if fields[-1] in ("MODERN", "LLVM_ONLY", "PASSING", "ON_STACK")
+            else "ALWAYS"
+        )
         opcode = opcode.removeprefix("LLVM").lower()
         for kind, result in product(types(fields[0]), types(fields[1]) if fields[1:] else [None]):
             if not result or exists(opcode, kind, result):

@@ -43,8 +43,8 @@ typedef enum Condition {
     ALWAYS,
     MODERN,    /* not for libNVVM's LLVM 7 */
     LLVM_ONLY, /* nvcc gives libNVVM no bfloat, and it fails on some */
-    ON_STACK,  /* in text that passes through; elsewhere it could be an ld.global.nc, which lacks i1
-                */
+    PASSING,   /* only in text that passes through: LLVM 7 can hang on these in odd loops */
+    ON_STACK,  /* the same, and in a variable: ld.global.nc has no form for i1 */
 } Condition;
 
 /* The type is that of the first operand, or of the value that is loaded, chosen or made. */
@@ -58,9 +58,11 @@ static const struct {
     {LLVMStore, INTEGER | REAL | BFLOAT | PTR | MEMORY_VECTOR},
     {LLVMStore, I1, .condition = ON_STACK},
     {LLVMGetElementPtr, WORD}, /* of each index */
-    {LLVMPHI, SCALAR | HALF_X2 | AGGREGATE},
+    {LLVMPHI, SCALAR | HALF_X2},
+    {LLVMPHI, AGGREGATE, .condition = PASSING},
     {LLVMPHI, BFLOAT_X2, .condition = MODERN},
-    {LLVMSelect, SCALAR | HALF_X2 | AGGREGATE},
+    {LLVMSelect, SCALAR | HALF_X2},
+    {LLVMSelect, AGGREGATE, .condition = PASSING},
     {LLVMSelect, BFLOAT_X2, .condition = MODERN},
     {LLVMSwitch, WORD},
     {LLVMFreeze, SCALAR | HALF_X2 | BFLOAT_X2, .condition = MODERN},
@@ -184,17 +186,27 @@ bool has_core_layout(Type type) {
     return is_made_of_scalars(type, true);
 }
 
-static bool holds(const Unit *unit, Condition condition, Value instruction) {
-    if (condition == LLVM_ONLY)
-        return unit->backend == BACKEND_LLVM;
-    if (condition != ON_STACK)
-        return condition == ALWAYS || !is_old_reader(unit);
-
-    Value address = LLVMGetOperand(instruction, LLVMIsAStoreInst(instruction) ? 1 : 0);
+static bool is_on_stack(Value access) {
+    Value address = LLVMGetOperand(access, LLVMIsAStoreInst(access) ? 1 : 0);
 
     for (unsigned i = 0; i < MAX_OFFSETS && LLVMIsAGetElementPtrInst(address); i++)
         address = LLVMGetOperand(address, 0);
-    return unit->backend == BACKEND_NVVM && !unit->differs && LLVMIsAAllocaInst(address);
+    return LLVMIsAAllocaInst(address);
+}
+
+static bool holds(const Unit *unit, Condition condition, Value instruction) {
+    switch (condition) {
+    case MODERN:
+        return !is_old_reader(unit);
+    case LLVM_ONLY:
+        return unit->backend == BACKEND_LLVM;
+    case PASSING:
+    case ON_STACK:
+        return unit->backend == BACKEND_NVVM && !unit->differs &&
+               (condition == PASSING || is_on_stack(instruction));
+    default:
+        return true;
+    }
 }
 
 static bool is_listed(const Unit *unit, Value instruction, TypeSet type) {

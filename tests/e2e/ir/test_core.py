@@ -42,14 +42,22 @@ def test_the_cases_bring_their_pairs_to_the_back_end(warm_daemon):
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
-def test_text_that_passes_through_keeps_its_flags_on_the_stack(warm_daemon, arch):
-    on_stack = [pair[:2] for pair in PAIRS if pair.condition == "ON_STACK"]
-    assert on_stack == [("load", "i1"), ("store", "i1")]
+def test_the_pairs_for_text_that_passes_through(warm_daemon, arch):
+    passing = [pair.opcode for pair in PAIRS if pair.condition in ("PASSING", "ON_STACK")]
+    assert passing == ["load", "store", "phi", "select"]
     ir = kernels.module("""%flag = alloca i1
         %large = fcmp ogt float %x, 7.0
         store volatile i1 %large, i1* %flag
         %kept = load volatile i1, i1* %flag
-        %y = select i1 %kept, float %x, float 0.0""")
+        %pair = insertvalue {i8, float} undef, float %x, 1
+        %chosen = select i1 %kept, {i8, float} %pair, {i8, float} {i8 1, float 3.0}
+        br i1 %kept, label %join, label %side
+        side:
+        store volatile float %x, float* %data
+        br label %join
+        join:
+        %either = phi {i8, float} [%chosen, %entry], [zeroinitializer, %side]
+        %y = extractvalue {i8, float} %either, 1""")
     assert warm_daemon.compile(ir, arch=arch, emit="ir").ok().output.decode() == ir
     ptx = warm_daemon.compile(ir, arch=arch, backend="nvvm").ok().output
     launches = [Launch("kernel", [Pointer(0, at)]) for at in (0, 4)]

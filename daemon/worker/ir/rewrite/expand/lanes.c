@@ -48,7 +48,7 @@ static Value by_parts(Unit *unit, const Operation *op) {
 }
 
 static Value split_phi(Unit *unit, const Operation *op) {
-    if (!has_parts(unit, op->type))
+    if (!is_aggregate(op->type) && !has_parts(unit, op->type))
         return NULL;
 
     unsigned count = part_count(unit, op->type);
