@@ -3,7 +3,8 @@
  * it: -32768 then widens to +32768. An optimiser makes these from many things, and ptxas finds the
  * zero by itself, so they can only be avoided here.
  *
- * Both back ends also write .ftz on a comparison of bfloats, which has no such form.
+ * Both back ends also write .ftz on a comparison of bfloats, which has no such form, and
+ * subtract from an address in an initial value, where ptxas can only add a negative number.
  */
 
 #include "daemon/worker/formats/ptx_repair.h"
@@ -55,7 +56,28 @@ static void drop_flush(Bytes *ptx, Bytes opcode, Buffer *out) {
     *ptx = BYTES(ptx->data + past, ptx->size - past);
 }
 
+/* Variables come before the code, so this goes first. Takes what it has copied off `ptx`. */
+static void add_negative_offsets(Bytes *ptx, Buffer *out) {
+    PtxStatement statement;
+
+    for (Bytes rest = *ptx; ptx_next_statement(&rest, &statement) && !statement.has_body;) {
+        Bytes previous = {0}, text = statement.text;
+
+        if (statement.kind != PTX_VARIABLE || !bytes_contain(text, "-"))
+            continue;
+        for (Bytes token; (token = ptx_next_token(&text)).size; previous = token) {
+            if (*token.data != '-' || !previous.size || strchr("={,(+", *previous.data))
+                continue;
+            buffer_add(out, BYTES(ptx->data, (size_t)(token.data - ptx->data)));
+            buffer_add_string(out, "+");
+            *ptx = BYTES(token.data, ptx->size - (size_t)(token.data - ptx->data));
+        }
+    }
+}
+
 void ptx_repair(Bytes ptx, Buffer *out) {
+    add_negative_offsets(&ptx, out);
+
     bool needed = bytes_contain(ptx, ".s16") || bytes_contain(ptx, ".ftz.bf16");
     Bytes rest = needed ? ptx : (Bytes){0}, operands[MAX_OPERANDS];
     bool guarded = false; /* as only inline PTX is; a guard cannot stand before a block */

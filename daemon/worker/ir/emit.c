@@ -201,6 +201,12 @@ Value emit_ptx(Unit *unit, PtxEffect effect, const char *text, Type result, Valu
     return call;
 }
 
+Value emit_opaque(Unit *unit, Value word) {
+    const char *text = arena_printf(unit->arena, "mov.b%u $0, $1;", width_of(word));
+
+    return emit_ptx(unit, PTX_PURE, text, LLVMTypeOf(word), VALUES(word));
+}
+
 void emit_return(Unit *unit, Value result) {
     if (result)
         LLVMBuildRet(unit->builder, result);

@@ -213,6 +213,8 @@ typedef enum PtxEffect {
 /* Inline PTX. $0 and up are the result, or its members, and then the arguments. */
 Value emit_ptx(Unit *unit, PtxEffect effect, const char *text, Type result, Value *arguments,
                unsigned count);
+/* The same integer of 16, 32 or 64 bits, about which an optimiser knows nothing. */
+Value emit_opaque(Unit *unit, Value word);
 
 /*
  * LLVM-C cannot split a block, so what needs branches is emitted into a function that is always

@@ -130,10 +130,20 @@ Bytes metadata_string(LLVMValueRef operand) {
 }
 
 LLVMAttributeRef attribute_at(LLVMValueRef holder, LLVMAttributeIndex index, const char *name) {
-    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    unsigned kind = attribute_kind(name);
 
     return LLVMIsAFunction(holder) ? LLVMGetEnumAttributeAtIndex(holder, index, kind)
                                    : LLVMGetCallSiteEnumAttribute(holder, index, kind);
+}
+
+void add_attribute(LLVMValueRef holder, LLVMAttributeIndex index, LLVMAttributeRef attribute) {
+    (LLVMIsAFunction(holder) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(holder, index,
+                                                                                   attribute);
+}
+
+void remove_attribute(LLVMValueRef holder, LLVMAttributeIndex index, const char *name) {
+    (LLVMIsAFunction(holder) ? LLVMRemoveEnumAttributeAtIndex : LLVMRemoveCallSiteEnumAttribute)(
+        holder, index, attribute_kind(name));
 }
 
 Attributes attributes_of(Arena *arena, LLVMValueRef holder, LLVMAttributeIndex index) {

@@ -138,8 +138,14 @@ Values named_nodes(Arena *arena, LLVMModuleRef module, const char *name);
 /* No bytes if the operand is not a string. */
 Bytes metadata_string(LLVMValueRef operand);
 
+static inline unsigned attribute_kind(const char *name) {
+    return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
 /* Of a function or a call, by its name in IR text. NULL if it is absent. */
 LLVMAttributeRef attribute_at(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
+void add_attribute(LLVMValueRef holder, LLVMAttributeIndex index, LLVMAttributeRef attribute);
+void remove_attribute(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
 
 static inline bool has_attribute(LLVMValueRef holder, const char *name) {
     return attribute_at(holder, LLVMAttributeFunctionIndex, name);

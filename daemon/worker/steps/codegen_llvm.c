@@ -143,13 +143,12 @@ static int optimise(Unit *unit, LLVMTargetMachineRef machine, const CodegenOptio
     int r = unit_run_passes_for(
         unit, machine, options->optimise ? "default<O3>" : "nvvm-reflect,always-inline,globaldce");
 
+    if (r >= 0)
+        r = rewrite_after_optimising(unit);
     if (r < 0)
         return r;
-    rewrite_to_core(unit);
     precision_after_optimising(unit, options->precision);
-    /* Splitting a variable into its fields can give them odd types again. */
-    r = rewrite_variables(unit);
-    return r < 0 ? r : check_reals(unit);
+    return check_reals(unit);
 }
 
 static int emit_code(Unit *unit, LLVMTargetMachineRef machine) {

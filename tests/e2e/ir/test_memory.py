@@ -85,6 +85,19 @@ def test_a_loaded_array_is_not_read_again_at_its_store(warm_daemon, route, count
     assert outcome.buffers == [zeros, data]
 
 
+@ROUTES
+def test_a_member_of_a_large_value_is_as_it_was_loaded(warm_daemon, route):
+    module = """define ptx_kernel void @k(ptr %p) {
+          %v = load {i8, [1000 x i32]}, ptr %p
+          call void @llvm.memset(ptr %p, i8 0, i64 4004, i1 0)
+          %x = extractvalue {i8, [1000 x i32]} %v, 1, 700
+          store i32 %x, ptr %p
+          ret void
+        }"""
+    outcome = execute(ptx_of(warm_daemon, module, **route), [Launch("k", [Pointer(0)])], [NOISE])
+    assert outcome.buffers[0][:8] == NOISE[2804:2808] + bytes(4)
+
+
 BY_VALUE = [
     # type, size, alignment
     ("{i8, i32}", 8, 4),
@@ -95,7 +108,8 @@ BY_VALUE = [
     ("<3 x float>", 16, 16),
     ("[5 x float]", 20, 16),
     ("{i24, <2 x i128>}", 64, 32),
-    ("[17 x {i8, double}]", 272, 8),
+    ("[33 x {i8, double}]", 528, 8),
+    ("[515 x i8]", 515, 1),
 ]
 
 
@@ -194,7 +208,7 @@ INITIAL_VALUES = [
     ("i72 -2", "fe" + "ff" * 8),
     ("<2 x ptr> <ptr null, ptr getelementptr (i16, ptr @text, i64 3)>", "00" * 8 + " @6"),
     ("<{i8, ptr, i8}> <{i8 1, ptr @text, i8 2}>", "01 @0 02"),
-    (f"[2 x i64] [i64 sub (i64 {ADDRESS}, i64 -1), i64 add (i64 5, i64 {ADDRESS})]", "@1 @5"),
+    (f"[2 x i64] [i64 sub (i64 {ADDRESS}, i64 1), i64 add (i64 5, i64 {ADDRESS})]", "@-1 @5"),
     (f"ptr inttoptr (i64 add (i64 {ADDRESS}, i64 2) to ptr)", "@2"),
     ("{ptr, i8} {ptr inttoptr (i64 258 to ptr), i8 3}", "020100000000000003"),
     (
@@ -202,6 +216,8 @@ INITIAL_VALUES = [
         f"i64 {ADDRESS}) to i32)",
         "fdffffff",
     ),
+    ("<{i8, ptr}> <{i8 -1, ptr getelementptr (i8, ptr @text, i64 -2)}>", "ff @-2"),
+    ("i32 -5", "fbffffff"),
     ("ptr getelementptr (<4 x i1>, ptr @text, i64 3)", "@3"),
 ]
 
@@ -370,7 +386,8 @@ def test_what_is_safe_stays_fast(warm_daemon, arch):
             br i1 undef, label %l, label %e
             e:""",
         ),
-        ("", "%p = bitcast float* %data to [40 x i32]*\n%v = load [40 x i32], [40 x i32]* %p"),
+        ("", "%p = bitcast float* %data to {i8, i32}*\n%v = load {i8, i32}, {i8, i32}* %p"),
+        ("", "%p = alloca [40 x i32]\n%v = load [40 x i32], [40 x i32]* %p"),
     ],
     ids=[
         "padding",
@@ -381,6 +398,7 @@ def test_what_is_safe_stays_fast(warm_daemon, arch):
         "loop",
         "noalias",
         "alloca",
+        "structure",
         "array",
     ],
 )

@@ -18,6 +18,7 @@ int rewrite_unit(Unit *unit) {
         rewrite_aggregate_accesses,
         rewrite_operations,
         rewrite_copies,
+        rewrite_kernel_parameters,
         rewrite_addresses,
         rewrite_allocas,
         rewrite_variables,
@@ -36,4 +37,16 @@ int rewrite_unit(Unit *unit) {
         changed |= r;
     }
     return unit->backend == BACKEND_NVVM ? rewrite_to_core(unit) || changed : changed;
+}
+
+int rewrite_after_optimising(Unit *unit) {
+    int r = rewrite_signatures(unit);
+
+    if (r >= 0)
+        r = rewrite_aggregate_accesses(unit);
+    if (r >= 0 && rewrite_copies(unit))
+        r = unit_run_passes(unit, "always-inline");
+    if (r >= 0)
+        r = rewrite_variables(unit);
+    return r < 0 ? r : rewrite_to_core(unit);
 }

@@ -21,6 +21,9 @@ void rewrite_before_linking(Unit *unit, const Input *input, LLVMModuleRef module
  */
 int rewrite_unit(Unit *unit);
 
+/* LLVM's optimiser makes parameters, variables and moves of the kinds that were rewritten. */
+int rewrite_after_optimising(Unit *unit);
+
 /* The parts of rewrite_unit(), one file each, which return the same. */
 int rewrite_computed_gotos(Unit *unit);
 int rewrite_with_passes(Unit *unit);
@@ -33,6 +36,7 @@ int rewrite_operations(Unit *unit);
 int rewrite_signatures(Unit *unit);
 int rewrite_aggregate_accesses(Unit *unit);
 int rewrite_copies(Unit *unit);
+int rewrite_kernel_parameters(Unit *unit);
 int rewrite_addresses(Unit *unit);
 int rewrite_allocas(Unit *unit);
 int rewrite_noalias(Unit *unit);

@@ -5,8 +5,10 @@
 
 /* ptxas takes no more for a parameter. */
 #define MAX_ALIGNMENT 128U
-/* Above this many bytes, a `byval` argument goes by its address where no one else can tell. */
-#define LARGE_ARGUMENT 256
+/* LLVM 7 declares no less for `byval`, except in the prototype of an indirect call. */
+#define MIN_BYVAL_ALIGNMENT 4U
+/* In bytes. */
+#define LARGE_ARGUMENT 512
 
 static unsigned attribute_number(Value holder, LLVMAttributeIndex index, const char *name) {
     LLVMAttributeRef attribute = attribute_at(holder, index, name);
@@ -52,13 +54,15 @@ static unsigned byval_alignment(Unit *unit, Value holder, unsigned parameter) {
 static void pass_by_value(Unit *unit, Passing *passing, Value holder, unsigned parameter) {
     Type type = byval_type(holder, parameter);
 
-    passing->by_value = true;
+    passing->kind = PASS_CONTENTS;
     passing->alignment = byval_alignment(unit, holder, parameter);
     pass_as_bytes(unit, passing, type, passing->alignment);
-    if (!size_of(unit, type))
+    if (!size_of(unit, type)) {
         passing->passed = LLVMArrayType2(integer_type(unit, 8), 1);
-    else if (size_of(unit, type) > LARGE_ARGUMENT && has_only_known_callers(holder))
+    } else if (size_of(unit, type) > LARGE_ARGUMENT) {
+        passing->kind = has_only_known_callers(holder) ? PASS_ADDRESS : PASS_BYVAL;
         passing->passed = passing->own;
+    }
 }
 
 static bool is_scalar(const Unit *unit, Type type) {
@@ -85,7 +89,23 @@ Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index
     return passing;
 }
 
+static unsigned slot_alignment(const Passing *passing) {
+    return MAX(MIN(passing->alignment, MAX_ALIGNMENT), MIN_BYVAL_ALIGNMENT);
+}
+
+static Value emit_copy(Unit *unit, const Passing *passing, Value original, unsigned alignment) {
+    Value copy = emit_variable(unit, passing->stored);
+
+    LLVMSetAlignment(copy, alignment);
+    LLVMBuildMemCpy(unit->builder, copy, alignment, original,
+                    MIN(passing->alignment, MAX_ALIGNMENT),
+                    number64(unit, size_of(unit, passing->stored)));
+    return emit_cast(unit, LLVMAddrSpaceCast, copy, passing->own);
+}
+
 Value emit_passed(Unit *unit, const Passing *passing, Value value) {
+    if (passing->kind == PASS_BYVAL && slot_alignment(passing) > passing->alignment)
+        return emit_copy(unit, passing, value, slot_alignment(passing));
     if (passing->passed == passing->own)
         return value;
     if (!size_of(unit, passing->stored))
@@ -93,8 +113,9 @@ Value emit_passed(Unit *unit, const Passing *passing, Value value) {
     if (!is_aggregate(passing->passed))
         return emit_resize(unit, value, integer_bits(passing->passed), passing->is_signed);
 
-    Value stored = passing->by_value ? emit_load(unit, passing->stored, value, passing->alignment)
-                                     : emit_to_storage(unit, value, passing->stored);
+    Value stored = passing->kind == PASS_CONTENTS
+                       ? emit_load(unit, passing->stored, value, passing->alignment)
+                       : emit_to_storage(unit, value, passing->stored);
 
     if (passing->passed == passing->stored)
         return stored;
@@ -107,24 +128,37 @@ static Value emit_unwrapped(Unit *unit, const Passing *passing, Value passed) {
     return passing->passed == passing->stored ? passed : emit_member(unit, passed, 0);
 }
 
-static Value emit_own_copy(Unit *unit, const Passing *passing, Value passed) {
+static Value emit_stored_contents(Unit *unit, const Passing *passing, Value passed) {
     Value copy = emit_variable(unit, passing->stored);
 
     LLVMSetAlignment(copy, passing->alignment);
-    if (passing->passed == passing->own)
-        LLVMBuildMemCpy(unit->builder, copy, passing->alignment, passed, passing->alignment,
-                        number64(unit, size_of(unit, passing->stored)));
-    else
-        emit_store(unit, emit_unwrapped(unit, passing, passed), copy, passing->alignment);
+    emit_store(unit, emit_unwrapped(unit, passing, passed), copy, passing->alignment);
     return emit_cast(unit, LLVMAddrSpaceCast, copy, passing->own);
 }
 
 Value emit_received(Unit *unit, const Passing *passing, Value passed) {
-    if (passing->by_value)
-        return emit_own_copy(unit, passing, passed);
+    if (passing->kind == PASS_CONTENTS)
+        return emit_stored_contents(unit, passing, passed);
+    if (passing->kind == PASS_ADDRESS ||
+        (passing->kind == PASS_BYVAL && slot_alignment(passing) < passing->alignment))
+        return emit_copy(unit, passing, passed, passing->alignment);
     if (passing->passed == passing->own)
         return passed;
     return emit_from_storage(unit, emit_unwrapped(unit, passing, passed), passing->own);
+}
+
+static void set_byval(Unit *unit, Value holder, LLVMAttributeIndex index, Type type,
+                      unsigned alignment) {
+    add_attribute(holder, index,
+                  LLVMCreateTypeAttribute(unit->context, attribute_kind("byval"), type));
+    add_attribute(holder, index,
+                  LLVMCreateEnumAttribute(unit->context, attribute_kind("align"), alignment));
+}
+
+void mark_byval(Unit *unit, const Passing *passing, Value holder, LLVMAttributeIndex index) {
+    set_byval(unit, holder, index, passing->stored, slot_alignment(passing));
+    remove_attribute(holder, LLVMAttributeFunctionIndex, "alwaysinline");
+    add_attribute(holder, LLVMAttributeFunctionIndex, new_attribute(unit, "noinline"));
 }
 
 bool retype_kernel_parameter(Unit *unit, Value kernel, unsigned parameter) {
@@ -135,10 +169,7 @@ bool retype_kernel_parameter(Unit *unit, Value kernel, unsigned parameter) {
 
     unsigned alignment = byval_alignment(unit, kernel, parameter);
     Type type = size_of(unit, own) ? storage_type(unit, own, alignment) : integer_type(unit, 8);
-    unsigned byval = LLVMGetEnumAttributeKind(attribute_at(kernel, parameter + 1, "byval"));
 
-    LLVMAddAttributeAtIndex(kernel, parameter + 1,
-                            LLVMCreateTypeAttribute(unit->context, byval, type));
-    LLVMSetParamAlignment(LLVMGetParam(kernel, parameter), alignment);
+    set_byval(unit, kernel, parameter + 1, type, alignment);
     return type != own;
 }

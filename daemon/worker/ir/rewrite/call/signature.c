@@ -27,7 +27,7 @@ static Signature signature_of(Unit *unit, Value holder, Type own, bool variadic)
     LLVMGetParamTypes(own, types + 1);
     for (unsigned i = 0; i <= count; i++) {
         signature.values[i] = passing_of(unit, types[i], holder, i);
-        signature.copies |= signature.values[i].by_value;
+        signature.copies |= signature.values[i].kind != PASS_VALUE;
         types[i] = signature.values[i].passed;
     }
     types[count + 1] = pointer_type(unit, SPACE_GENERIC);
@@ -37,11 +37,6 @@ static Signature signature_of(Unit *unit, Value holder, Type own, bool variadic)
 
 static bool changes(const Signature *signature) {
     return signature->passed != signature->own || signature->copies;
-}
-
-static void add_attribute(Value holder, LLVMAttributeIndex index, LLVMAttributeRef attribute) {
-    (LLVMIsACallInst(holder) ? LLVMAddCallSiteAttribute : LLVMAddAttributeAtIndex)(holder, index,
-                                                                                   attribute);
 }
 
 static void copy_attributes_at(Unit *unit, Value from, Value to, LLVMAttributeIndex index) {
@@ -58,17 +53,15 @@ static void copy_attributes(Unit *unit, Value from, Value to, const Signature *s
         const Passing *value = &signature->values[i];
         LLVMAttributeRef alignment = attribute_at(from, i, "alignstack");
 
-        if (value->passed == value->own && !value->by_value)
+        if (value->kind == PASS_BYVAL)
+            mark_byval(unit, value, to, i);
+        else if (value->passed == value->own && value->kind == PASS_VALUE)
             copy_attributes_at(unit, from, to, i);
         else if (alignment && LLVMIsAFunction(to) && is_kernel(to))
             add_attribute(to, i, alignment);
     }
-    if (signature->variadic || signature->copies) { /* it may now read memory that it did not */
-        unsigned memory = LLVMGetEnumAttributeKindForName("memory", strlen("memory"));
-
-        (LLVMIsACallInst(to) ? LLVMRemoveCallSiteEnumAttribute : LLVMRemoveEnumAttributeAtIndex)(
-            to, LLVMAttributeFunctionIndex, memory);
-    }
+    if (signature->variadic || signature->copies) /* it may now read memory that it did not */
+        remove_attribute(to, LLVMAttributeFunctionIndex, "memory");
 }
 
 static Value emit_extra_arguments(Unit *unit, Value call, unsigned fixed, Value *buffer) {

@@ -68,8 +68,6 @@ Expansion expand_to_itself;
 bool is_outside_core(Unit *unit, Value instruction);
 /* Whether the result or an operand of an instruction or a constant is of a type that has parts. */
 bool involves_parts(Unit *unit, Value value);
-/* The same integer of 16, 32 or 64 bits, about which an optimiser knows nothing. */
-Value emit_opaque(Unit *unit, Value word);
 void unfold_constants(Unit *unit, Value function);
 
 /* Whether the core lacks this operation on a bfloat. */

@@ -241,12 +241,6 @@ static Value from_integer(Unit *unit, const Operation *op) {
                      emit_resize(unit, op->x, bits <= 32 ? 32 : WORD_BITS, is_signed), op->type);
 }
 
-Value emit_opaque(Unit *unit, Value word) {
-    const char *text = arena_printf(unit->arena, "mov.b%u $0, $1;", width_of(word));
-
-    return emit_ptx(unit, PTX_PURE, text, LLVMTypeOf(word), VALUES(word));
-}
-
 /* LLVM 7 has no freeze, but can assume nothing about what comes out of inline PTX. */
 static Value freeze(Unit *unit, const Operation *op) {
     unsigned bits = type_bits(unit, op->type);

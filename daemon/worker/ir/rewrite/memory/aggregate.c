@@ -11,7 +11,7 @@
 
 /* From this many bytes on, a back end makes that copy. */
 #define COPIED_SIZE 128
-/* Above this many, what is only moved stays out of registers. */
+/* Above this many, what is only moved or picked from stays out of registers. */
 #define LARGE_SIZE 1024
 
 Value inherit_access(Unit *unit, Value access, Value model) {
@@ -62,11 +62,27 @@ void emit_member_stores(Unit *unit, Value value, Value pointer, unsigned alignme
     }
 }
 
-static bool is_only_stored(Value load) {
-    use_foreach (use, load)
-        if (!LLVMIsAStoreInst(LLVMGetUser(use)) || LLVMGetVolatile(LLVMGetUser(use)))
-            return false;
-    return true;
+static bool is_needed_whole(Value load) {
+    use_foreach (use, load) {
+        Value user = LLVMGetUser(use);
+
+        if (!LLVMIsAExtractValueInst(user) && (!LLVMIsAStoreInst(user) || LLVMGetVolatile(user)))
+            return true;
+    }
+    return false;
+}
+
+static void load_instead(Unit *unit, Value extraction, Value copy) {
+    Type type = LLVMTypeOf(LLVMGetOperand(extraction, 0));
+    uint64_t offset = 0;
+
+    for (unsigned i = 0; i < LLVMGetNumIndices(extraction); i++) {
+        offset += member_offset(unit, type, LLVMGetIndices(extraction)[i]);
+        type = member_type(type, LLVMGetIndices(extraction)[i]);
+    }
+    replace_instruction(extraction,
+                        emit_member_loads(unit, type, emit_field_address(unit, copy, offset),
+                                          alignment_at(LLVMGetAlignment(copy), offset), NULL));
 }
 
 static void copy_through_stack(Unit *unit, Value load) {
@@ -77,11 +93,14 @@ static void copy_through_stack(Unit *unit, Value load) {
     LLVMBuildMemCpy(unit->builder, copy, alignment, LLVMGetOperand(load, 0), LLVMGetAlignment(load),
                     size);
     use_foreach (use, load) {
-        Value store = LLVMGetUser(use);
+        Value user = LLVMGetUser(use);
 
-        LLVMPositionBuilderBefore(unit->builder, store);
-        LLVMBuildMemCpy(unit->builder, LLVMGetOperand(store, 1), LLVMGetAlignment(store), copy,
-                        alignment, size);
+        LLVMPositionBuilderBefore(unit->builder, user);
+        if (LLVMIsAStoreInst(user))
+            LLVMBuildMemCpy(unit->builder, LLVMGetOperand(user, 1), LLVMGetAlignment(user), copy,
+                            alignment, size);
+        else
+            load_instead(unit, user, copy);
     }
 }
 
@@ -94,7 +113,7 @@ static void split_load(Unit *unit, Value load) {
     Type type = LLVMTypeOf(load);
     Value value = LLVMGetPoison(type);
 
-    if (is_large(unit, load, type) && is_only_stored(load))
+    if (is_large(unit, load, type) && !is_needed_whole(load))
         copy_through_stack(unit, load);
     else
         value =
@@ -113,20 +132,28 @@ static void split_store(Unit *unit, Value store) {
     LLVMInstructionEraseFromParent(store);
 }
 
+static Type accessed_type(Value access) {
+    return LLVMTypeOf(LLVMIsALoadInst(access) ? access : LLVMGetOperand(access, 0));
+}
+
+/* libNVVM splits such an access itself, before it can make a copy of it. */
+static bool is_short_and_local(Unit *unit, Value access) {
+    return size_of(unit, accessed_type(access)) < COPIED_SIZE &&
+           (LLVMIsAStoreInst(access) ||
+            LLVMIsAAllocaInst(underlying_object(LLVMGetOperand(access, 0))));
+}
+
 static bool split_all(Unit *unit, Value function, LLVMOpcode opcode) {
+    Values accesses = {0};
     bool changed = false;
 
-    instruction_foreach (access, function) {
-        if (LLVMGetInstructionOpcode(access) != opcode)
-            continue;
-
-        Type type = LLVMTypeOf(opcode == LLVMLoad ? access : LLVMGetOperand(access, 0));
-
-        if (!is_aggregate(type))
-            continue;
-        changed |= size_of(unit, type) >= COPIED_SIZE;
-        LLVMPositionBuilderBefore(unit->builder, access);
-        (opcode == LLVMLoad ? split_load : split_store)(unit, access);
+    instruction_foreach (access, function)
+        if (LLVMGetInstructionOpcode(access) == opcode && is_aggregate(accessed_type(access)))
+            *array_push(unit->arena, &accesses) = access;
+    array_foreach (access, &accesses) {
+        changed |= !is_short_and_local(unit, *access);
+        LLVMPositionBuilderBefore(unit->builder, *access);
+        (opcode == LLVMLoad ? split_load : split_store)(unit, *access);
     }
     return changed;
 }

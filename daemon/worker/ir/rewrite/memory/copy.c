@@ -5,6 +5,9 @@
  * LLVM's back end needs it only for memmove, where it takes two address spaces for disjoint.
  */
 
+#include "daemon/worker/ir/rewrite/memory/copy.h"
+
+#include "daemon/worker/ir/rewrite/memory/escape.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
@@ -114,32 +117,13 @@ static void emit_long_copy(Unit *unit, const Copy *copy, Value size) {
                      VALUES(copy->to, copy->from, emit_resize(unit, size, 64, false)));
 }
 
-static Value object_of(Value pointer) {
-    /* In unreachable code, an instruction can be its own operand. */
-    for (unsigned depth = 0; depth < 16; depth++)
-        if (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer) ||
-            LLVMIsAConstantExpr(pointer))
-            pointer = LLVMGetOperand(pointer, 0);
-    return pointer;
-}
-
-/* What it reads, no copy that stays has written. And the optimiser may do without it altogether. */
-static bool is_first_copy(const Copy *copy) {
-    Value source = object_of(copy->from);
-
-    if (LLVMIsAGlobalVariable(source))
-        return LLVMIsGlobalConstant(source);
-    return LLVMIsAArgument(source) && is_kernel(LLVMGetParamParent(source)) &&
-           LLVMIsAAllocaInst(object_of(copy->to));
-}
-
 static unsigned argument_alignment(Value call, unsigned argument) {
     LLVMAttributeRef alignment = attribute_at(call, argument + 1, "align");
 
     return alignment ? MIN(LLVMGetEnumAttributeValue(alignment), WIDEST_ACCESS) : 1;
 }
 
-static bool expand_copy(Unit *unit, Value call) {
+void expand_copy(Unit *unit, Value call) {
     Copy copy = {
         .to = LLVMGetOperand(call, 0),
         .from = LLVMGetOperand(call, 1),
@@ -149,10 +133,8 @@ static bool expand_copy(Unit *unit, Value call) {
     };
     Value count = LLVMGetOperand(call, 2);
     uint64_t size = LLVMIsAConstantInt(count) ? LLVMConstIntGetZExtValue(count) : UINT64_MAX;
-    bool local = LLVMIsAAllocaInst(object_of(copy.from)) || LLVMIsAAllocaInst(object_of(copy.to));
-
-    if (!copy.may_overlap && is_first_copy(&copy))
-        return false;
+    bool local = LLVMIsAAllocaInst(underlying_object(copy.from)) ||
+                 LLVMIsAAllocaInst(underlying_object(copy.to));
 
     LLVMPositionBuilderBefore(unit->builder, call);
     if (size <= SHORT_COPY)
@@ -163,16 +145,39 @@ static bool expand_copy(Unit *unit, Value call) {
     else
         emit_long_copy(unit, &copy, count);
     LLVMInstructionEraseFromParent(call);
+}
+
+/* The optimiser reads the constant in place of such a variable, and so does without the copy. */
+static bool only_initialises(Unit *unit, Value call) {
+    Value to = underlying_object(LLVMGetOperand(call, 0));
+    Value from = underlying_object(LLVMGetOperand(call, 1));
+    Trace trace = {0};
+
+    if (!LLVMIsAAllocaInst(to) || !LLVMIsAGlobalVariable(from) || !LLVMIsGlobalConstant(from))
+        return false;
+    trace_address(unit, &trace, to);
+    array_foreach (value, &trace.derived)
+        use_foreach (use, *value)
+            if (LLVMIsAStoreInst(LLVMGetUser(use)))
+                return false;
     return true;
+}
+
+static bool needs_expansion(Unit *unit, Value call) {
+    return LLVMIsAMemMoveInst(call) || (LLVMIsAMemCpyInst(call) && unit->backend == BACKEND_NVVM &&
+                                        !only_initialises(unit, call));
 }
 
 int rewrite_copies(Unit *unit) {
     bool changed = false;
 
-    function_foreach (function, unit->module)
-        instruction_foreach (call, function)
-            if (LLVMIsAMemMoveInst(call) ||
-                (LLVMIsAMemCpyInst(call) && unit->backend == BACKEND_NVVM))
-                changed |= expand_copy(unit, call);
+    function_foreach (function, unit->module) {
+        instruction_foreach (call, function) {
+            if (!needs_expansion(unit, call))
+                continue;
+            expand_copy(unit, call);
+            changed = true;
+        }
+    }
     return changed;
 }

@@ -10,7 +10,7 @@
 
 #include "daemon/worker/ir/flow.h"
 #include "daemon/worker/ir/rewrite/memory/escape.h"
-#include "daemon/worker/ir/rewrite/memory/storage.h"
+#include "daemon/worker/ir/rewrite/memory/parameter.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
 typedef struct Survey {
@@ -79,23 +79,8 @@ static Values kernels_at_risk(Unit *unit) {
 }
 
 static bool is_writable_copy(Value kernel, unsigned parameter) {
-    static const char constant[] = "nvvm.grid_constant";
-
-    return byval_type(kernel, parameter) &&
-           space_of(LLVMGetParam(kernel, parameter)) == SPACE_GENERIC &&
-           !attribute_at(kernel, parameter + 1, "readonly") &&
-           !LLVMGetStringAttributeAtIndex(kernel, parameter + 1, constant, strlen(constant));
-}
-
-static void copy_parameter(Unit *unit, Value kernel, unsigned index) {
-    Value parameter = LLVMGetParam(kernel, index),
-          copy = emit_variable(unit, byval_type(kernel, index));
-    unsigned alignment = LLVMGetEnumAttributeValue(attribute_at(kernel, index + 1, "align"));
-
-    LLVMSetAlignment(copy, alignment);
-    LLVMReplaceAllUsesWith(parameter, copy);
-    LLVMBuildMemCpy(unit->builder, copy, alignment, parameter, alignment,
-                    number64(unit, size_of(unit, byval_type(kernel, index))));
+    return byval_type(kernel, parameter) && !attribute_at(kernel, parameter + 1, "readonly") &&
+           !is_grid_constant(kernel, parameter);
 }
 
 static void end_assumption(Unit *unit, Value kernel) {

@@ -22,11 +22,8 @@ static bool drop_attributes(Value function) {
     bool changed = false;
 
     for (unsigned index = 1; index <= LLVMCountParams(function); index++) {
-        LLVMAttributeRef noalias = attribute_at(function, index, "noalias");
-
-        if (noalias)
-            LLVMRemoveEnumAttributeAtIndex(function, index, LLVMGetEnumAttributeKind(noalias));
-        changed |= noalias != NULL;
+        changed |= attribute_at(function, index, "noalias") != NULL;
+        remove_attribute(function, index, "noalias");
     }
     return changed;
 }

@@ -37,8 +37,7 @@ static void hide_size(Unit *unit, Value alloca) {
 
     Value count = emit_resize(unit, LLVMGetOperand(alloca, 0), 64, false);
 
-    LLVMSetOperand(alloca, 0,
-                   emit_ptx(unit, PTX_PURE, "mov.b64 $0, $1;", LLVMTypeOf(count), VALUES(count)));
+    LLVMSetOperand(alloca, 0, emit_opaque(unit, count));
 }
 
 static bool rewrite_function(Unit *unit, Value function) {

@@ -1,11 +1,22 @@
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 
+#define MAX_ADDRESS_DEPTH 16
+
 typedef ARRAY(Type) Types;
 
 Value emit_field_address(Unit *unit, Value pointer, uint64_t offset) {
     return offset ? LLVMBuildInBoundsGEP2(unit->builder, integer_type(unit, 8), pointer,
                                           VALUES(number64(unit, offset)), "")
                   : pointer;
+}
+
+Value underlying_object(Value pointer) {
+    /* In unreachable code, an instruction can be its own operand. */
+    for (unsigned depth = 0; depth < MAX_ADDRESS_DEPTH; depth++)
+        if (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer) ||
+            LLVMIsAConstantExpr(pointer))
+            pointer = LLVMGetOperand(pointer, 0);
+    return pointer;
 }
 
 uint64_t member_offset(const Unit *unit, Type aggregate, unsigned index) {

@@ -1,0 +1,74 @@
+/*
+ * A kernel's `byval` parameter lies in a space of its own. LLVM 7 takes its address for a generic
+ * one when a function returns it, so such a kernel works on a copy. And PTX has no volatile loads
+ * from there, so for those the back end must not see where the address comes from.
+ */
+
+#include "daemon/worker/ir/rewrite/memory/parameter.h"
+
+#include "daemon/worker/ir/rewrite/memory/copy.h"
+#include "daemon/worker/ir/rewrite/memory/escape.h"
+#include "daemon/worker/ir/rewrite/memory/storage.h"
+#include "daemon/worker/ir/rewrite/rewrite.h"
+
+void copy_parameter(Unit *unit, Value kernel, unsigned index) {
+    position_at_start(unit, kernel);
+
+    Value parameter = LLVMGetParam(kernel, index),
+          copy = emit_variable(unit, byval_type(kernel, index));
+    unsigned alignment = LLVMGetEnumAttributeValue(attribute_at(kernel, index + 1, "align"));
+
+    LLVMSetAlignment(copy, alignment);
+    LLVMReplaceAllUsesWith(parameter, emit_to_space(unit, copy, space_of(parameter)));
+    /* An optimiser would read the parameter again in place of a whole copy. */
+    expand_copy(unit, LLVMBuildMemCpy(unit->builder, copy, alignment, parameter, alignment,
+                                      number64(unit, size_of(unit, byval_type(kernel, index)))));
+}
+
+bool is_grid_constant(Value kernel, unsigned index) {
+    static const char name[] = "nvvm.grid_constant";
+
+    return LLVMGetStringAttributeAtIndex(kernel, index + 1, name, strlen(name));
+}
+
+static void hide_parameter(Unit *unit, Value kernel, Value parameter) {
+    position_at_start(unit, kernel);
+
+    Value address = emit_bits_of(unit, parameter);
+
+    LLVMReplaceAllUsesWith(parameter,
+                           emit_from_bits(unit, emit_opaque(unit, address), LLVMTypeOf(parameter)));
+    LLVMSetOperand(address, 0, parameter);
+}
+
+static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
+    bool is_returned = false, is_volatile = false;
+    Trace trace = {0};
+
+    trace_address(unit, &trace, LLVMGetParam(kernel, index));
+    array_foreach (value, &trace.derived) {
+        use_foreach (use, *value) {
+            Value user = LLVMGetUser(use);
+
+            is_volatile |= LLVMIsALoadInst(user) && LLVMGetVolatile(user);
+            is_returned |=
+                LLVMIsAReturnInst(user) && !has_attribute(function_of(user), "alwaysinline");
+        }
+    }
+    if (is_volatile)
+        hide_parameter(unit, kernel, LLVMGetParam(kernel, index));
+    else if (is_returned && is_old_reader(unit) && !is_grid_constant(kernel, index))
+        copy_parameter(unit, kernel, index);
+    else
+        return false;
+    return true;
+}
+
+int rewrite_kernel_parameters(Unit *unit) {
+    bool changed = false;
+
+    function_foreach (kernel, unit->module)
+        for (unsigned i = 0; is_kernel(kernel) && i < LLVMCountParams(kernel); i++)
+            changed |= byval_type(kernel, i) && rewrite_parameter(unit, kernel, i);
+    return changed;
+}
