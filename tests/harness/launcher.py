@@ -115,7 +115,7 @@ class Project:
         assert old in text
         self.write(name, text.replace(old, new, 1))
 
-    def _run(self, *command, **options):
+    def run(self, *command, **options):
         for path in self.out.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         result = run(*command, cwd=self.folder, status=None, user=self.user, **options)
@@ -123,12 +123,12 @@ class Project:
         return Outcome(result.returncode, result.stdout, without_temporaries(result.stderr), files)
 
     def plain(self, *arguments, env=None):
-        return self._run(self.nvcc, *arguments, env=env)
+        return self.run(self.nvcc, *arguments, env=env)
 
     def launch(self, *arguments, env=None):
         before = self.daemon.stats()
         env = self.daemon.env | {"NVVMD_JOBS": os.environ.get("NVVMD_JOBS", 3)} | (env or {})
-        result = self._run(
+        result = self.run(
             self.daemon.tree / "bin/nvvmc", "--explain", self.nvcc, *arguments, env=env
         )
         after = self.daemon.stats()

@@ -50,15 +50,15 @@ def test_with_the_real_headers_and_a_link(project):
         "k.cu", "__global__ void wave(float *x) { *x = sinf(*x); }\nint seven() { return 7; }"
     )
     project.write("main.cpp", "int seven();\nint main() { return seven(); }")
-    launch = project.check("k.cu", "-c", "-o", "out/k.o", "-g")
+    project.check("k.cu", "-c", "-o", "out/k.o", "-g")
 
     project.describe = lambda path: (
         run(path, status=None).returncode,
         run(cuda_tool("cuobjdump"), "-sass", "-ptx", path).stdout,
     )
-    launch = project.check("k.cu", "main.cpp", "-o", "out/program", "-g")
+    launch = project.check("k.cu", "main.cpp", "-o", "out/program", "-g", outcome="hit")
     assert launch.result.files["program"][0] == 7
-    assert not launch.jobs and not launch.ran_host_compiler
+    project.check("k.cu", "-o", "out/program", "-t=0", "-include", "main.cpp")
 
 
 def test_several_sources_and_a_device_link(project):
