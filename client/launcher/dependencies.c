@@ -16,7 +16,7 @@ static bool has_stamp(uint8_t kind) {
     return kind == DEPENDS_ON_FOLDER || kind == DEPENDS_ON_FILE;
 }
 
-static const char *path_of(const Dependency *dependency, Arena *arena) {
+const char *dependency_path(const Dependency *dependency, Arena *arena) {
     if (streq(dependency->folder, "."))
         return dependency->name;
     return arena_printf(arena, "%s/%s", streq(dependency->folder, "/") ? "" : dependency->folder,
@@ -41,9 +41,11 @@ void dependencies_add_fact(Dependencies *dependencies, Fact fact, const char *na
     add(dependencies, (Dependency){fact, .folder = "", name});
 }
 
-void dependencies_add_file(Dependencies *dependencies, const char *path, FileStamp stamp) {
-    set_path(add(dependencies, (Dependency){DEPENDS_ON_FILE, .stamp = stamp}), path,
-             arena_of(dependencies));
+Dependency *dependencies_add_file(Dependencies *dependencies, const char *path, FileStamp stamp) {
+    Dependency *file = add(dependencies, (Dependency){DEPENDS_ON_FILE, .stamp = stamp});
+
+    set_path(file, path, arena_of(dependencies));
+    return file;
 }
 
 void dependencies_add_lookup(Dependencies *dependencies, const char *path, bool found) {
@@ -117,7 +119,7 @@ static void sort_uniquely(Dependencies *dependencies) {
 
 static void seal_file(Dependencies *dependencies, Dependency *file) {
     Arena *arena = arena_of(dependencies);
-    const char *path = path_of(file, arena);
+    const char *path = dependency_path(file, arena);
     FileStamp stamp = {0};
 
     file->value = hash_file(path, &stamp, arena) ?: "";
@@ -140,8 +142,9 @@ static void seal(Dependencies *dependencies, Dependency *dependency) {
     else if (dependency->kind == DEPENDS_ON_ABSENT)
         seal_absent(dependency, arena);
     else if (dependency->kind == DEPENDS_ON_PRESENT)
-        dependency->value =
-            streq(type_at(AT_FDCWD, path_of(dependency, arena)), "folder") ? "folder" : "file";
+        dependency->value = streq(type_at(AT_FDCWD, dependency_path(dependency, arena)), "folder")
+                                ? "folder"
+                                : "file";
     else
         dependency->value =
             fact_value(dependency->kind, dependency->name, dependencies->environment, arena);
@@ -246,7 +249,8 @@ static bool has_same_content(Dependencies *dependencies, Dependency *file, int f
     if (file_stamp_equal(file_stamp_of(&status), file->stamp))
         return true;
     dependencies->restamped = true;
-    return streq(hash_file(path_of(file, arena), &file->stamp, arena) ?: "unreadable", file->value);
+    return streq(hash_file(dependency_path(file, arena), &file->stamp, arena) ?: "unreadable",
+                 file->value);
 }
 
 static bool holds(Dependencies *dependencies, Dependency *dependency, const OpenFolder *folder) {
@@ -274,7 +278,7 @@ static const char *describe_change(const Dependency *dependency, Arena *arena) {
         return arena_printf(arena, "%s has changed",
                             fact_describe(dependency->kind, dependency->name, arena));
 
-    const char *path = path_of(dependency, arena);
+    const char *path = dependency_path(dependency, arena);
     if (dependency->kind == DEPENDS_ON_ABSENT)
         return arena_printf(arena, "%s is new", path);
     return arena_printf(arena, "%s %s", path, *type_at(AT_FDCWD, path) ? "has changed" : "is gone");

@@ -23,6 +23,7 @@ typedef struct Dependency {
     const char *folder, *name;
     const char *value; /* NULL until it is sealed */
     FileStamp stamp;
+    bool is_stream; /* how it was read; not stored */
 } Dependency;
 
 typedef struct Dependencies {
@@ -33,9 +34,11 @@ typedef struct Dependencies {
     bool restamped;          /* a check has found the same content under a new stamp */
 } Dependencies;
 
+const char *dependency_path(const Dependency *dependency, Arena *arena);
+
 void dependencies_add_fact(Dependencies *dependencies, Fact fact, const char *name);
 /* `stamp` is the file's from before it was read. */
-void dependencies_add_file(Dependencies *dependencies, const char *path, FileStamp stamp);
+Dependency *dependencies_add_file(Dependencies *dependencies, const char *path, FileStamp stamp);
 void dependencies_add_lookup(Dependencies *dependencies, const char *path, bool found);
 void dependencies_add_all(Dependencies *dependencies, const Dependencies *more);
 /* For a result that has messages. */

@@ -79,6 +79,21 @@ static const char *hash_listing(const char *path, Arena *arena) {
     return format_set(set, arena);
 }
 
+static const char *hash_line(const char *place, Arena *arena) {
+    _cleanup_(buffer_deinit) Buffer text = {0};
+    const char *colon = strrchr(place, ':') ?: "";
+    unsigned long number = *colon ? strtoul(colon + 1, NULL, 10) : 0;
+    Bytes line;
+
+    if (number == 0 ||
+        read_file(arena_copy(arena, BYTES(place, (size_t)(colon - place))), GIB, &text) < 0)
+        return "";
+    for (Bytes rest = buffer_bytes(&text); bytes_next_line(&rest, &line);)
+        if (--number == 0)
+            return hash_of(line, arena);
+    return "";
+}
+
 /* The first processor's model and features, without its clock and its place. */
 static const char *hash_cpu(Arena *arena) {
     static const char *const fields[] = {"vendor_id", "cpu family", "model",     "flags",
@@ -132,6 +147,8 @@ const char *fact_value(Fact fact, const char *name, Environment environment, Are
         return environment_find_program(environment, name, NULL, arena) ?: "";
     case FACT_LISTING:
         return hash_listing(name, arena);
+    case FACT_LINE:
+        return hash_line(name, arena);
     case FACT_REAL_PATH:
         return realpath(name, real) ? arena_strdup(arena, real) : "";
     case FACT_DIRECTORY:
@@ -150,6 +167,7 @@ const char *fact_describe(Fact fact, const char *name, Arena *arena) {
         [FACT_ENVIRONMENT] = "the environment of the script",
         [FACT_PROGRAM] = "what PATH finds as",
         [FACT_LISTING] = "the list of files in",
+        [FACT_LINE] = "the line that a warning quotes,",
         [FACT_REAL_PATH] = "the real path of",
         [FACT_DIRECTORY] = "the working directory, for",
         [FACT_CPU] = "the processor, for",

@@ -9,6 +9,7 @@ typedef enum Fact {
     FACT_ENVIRONMENT, /* all variables, for the script of that name */
     FACT_PROGRAM,     /* where PATH leads for a name */
     FACT_LISTING,     /* the names in a folder */
+    FACT_LINE,        /* one line of a file, as PATH:NUMBER */
     FACT_REAL_PATH,   /* where a path leads */
     FACT_DIRECTORY,   /* the working directory as compilers name it, which is by $PWD if it can */
     FACT_CPU,         /* for -march=native */

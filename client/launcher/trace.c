@@ -14,9 +14,14 @@ static bool is_ignored(const char *path, const Session *session) {
     return startswith(path, session->folder);
 }
 
+static bool is_read(const TraceEvent *event) {
+    return event->kind == TRACE_READ || event->kind == TRACE_STREAM;
+}
+
 static void add_path(Dependencies *dependencies, const TraceEvent *event, const char *path) {
-    if (event->kind == TRACE_READ)
-        dependencies_add_file(dependencies, path, event->stamp);
+    if (is_read(event))
+        dependencies_add_file(dependencies, path, event->stamp)->is_stream =
+            event->kind == TRACE_STREAM;
     else if (event->kind == TRACE_LISTING)
         dependencies_add_fact(dependencies, FACT_LISTING, path);
     else if (event->kind == TRACE_REFUSED)
@@ -75,7 +80,7 @@ int trace_collect(Dependencies *dependencies, Bytes trace, const char *witness,
         if (event.kind == TRACE_WRITE && is_side_output(name, output, session))
             return session_decline(session, LAUNCH_SIDE_OUTPUT, "the compiler also writes %s",
                                    name);
-        is_whole |= event.kind == TRACE_READ && endswith(name, witness);
+        is_whole |= is_read(&event) && endswith(name, witness);
         add_event(dependencies, &event, name);
     }
     if (!is_whole || reader.failed || reader.rest.size > 0)

@@ -40,4 +40,4 @@ $(DRIVER_WORKER_PROGRAM): $(OBJ)/daemon/worker/driver/main.o $(WORKER) $(PROTOCO
 $(CONTEXT_LIBRARY): SANITIZERS :=
 $(CONTEXT_LIBRARY): $(call objects,daemon/worker/context/context.c)
 	@mkdir -p $(@D)
-	$(LINK) -shared -o $@ $^
+	$(LINK) -shared -o $@ $^ -ldl

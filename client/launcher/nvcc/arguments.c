@@ -59,7 +59,7 @@ static const char *take_value(Word *word) {
     return word->at + 1 < word->end ? *++word->at : "";
 }
 
-static int scan_words(Scan *scan, Strings words);
+static int scan_words(Scan *scan, Strings words, Strings *without_threads);
 
 static int scan_files(Scan *scan, const char *paths) {
     Arena *arena = &scan->session->arena;
@@ -74,7 +74,7 @@ static int scan_files(Scan *scan, const char *paths) {
             !S_ISREG(file.st_mode) || response_file_read(path, &words, arena))
             return session_decline(scan->session, LAUNCH_BAD_COMMAND_LINE,
                                    "cannot read the option file %s", path);
-        if (scan_words(scan, words) < 0)
+        if (scan_words(scan, words, &(Strings){0}) < 0)
             return -ECANCELED;
     }
     return 0;
@@ -95,13 +95,16 @@ static void scan_setting(NvccArguments *arguments, Word *word) {
         arguments->depfile_with_phony_targets = true;
     else if (is_either(word, "-arch", "--gpu-architecture"))
         arguments->asks_gpu |= streq(take_value(word), "native");
-    else if (is_either(word, "-t", "--threads"))
-        arguments->threads = take_value(word);
-    else if (startswith(name, "-t") && isdigit((unsigned char)name[2]))
-        arguments->threads = name + 2;
     else if (streq(name, "--output-file") ||
              (startswith(name, "-o") && name_index(unlike_output, name) < 0))
         arguments->names_output = true;
+}
+
+static const char *take_threads(Word *word) {
+    if (is_either(word, "-t", "--threads"))
+        return take_value(word);
+    return startswith(word->name, "-t") && isdigit((unsigned char)word->name[2]) ? word->name + 2
+                                                                                 : NULL;
 }
 
 static int scan_word(Scan *scan, Word *word) {
@@ -118,14 +121,19 @@ static int scan_word(Scan *scan, Word *word) {
     return 0;
 }
 
-static int scan_words(Scan *scan, Strings words) {
+static int scan_words(Scan *scan, Strings words, Strings *without_threads) {
     if (words.count == 0)
         return 0;
     for (Word word = {.at = words.items, words.items + words.count}; word.at < word.end;
          word.at++) {
         word.name = arena_copy(&scan->session->arena, BYTES(*word.at, strcspn(*word.at, "=")));
-        if (scan_word(scan, &word) < 0)
+
+        const char *const *first = word.at, *threads = take_threads(&word);
+        if (!threads && scan_word(scan, &word) < 0)
             return -ECANCELED;
+        scan->arguments->threads = threads ?: scan->arguments->threads;
+        while (!threads && first <= word.at)
+            *array_push(&scan->session->arena, without_threads) = *first++;
     }
     return 0;
 }
@@ -137,14 +145,15 @@ static int scan_variable(Scan *scan, const char *name) {
     for (const char *word; (word = strsep(&rest, " \t\n"));)
         if (*word)
             *array_push(&scan->session->arena, &words) = word;
-    return scan_words(scan, words);
+    return scan_words(scan, words, &(Strings){0});
 }
 
 int nvcc_arguments_read(NvccArguments *arguments, Session *session, Strings words) {
     Scan scan = {arguments, session};
 
     *arguments = (NvccArguments){0};
+    *array_push(&session->arena, &arguments->without_threads) = words.items[0];
     return scan_variable(&scan, "NVCC_PREPEND_FLAGS")
-        ?: scan_words(&scan, (Strings){words.items + 1, words.count - 1})
+        ?: scan_words(&scan, (Strings){words.items + 1, words.count - 1}, &arguments->without_threads)
         ?: scan_variable(&scan, "NVCC_APPEND_FLAGS");
 }

@@ -14,6 +14,7 @@ typedef struct NvccArguments {
     bool depfile_without_system, depfile_with_phony_targets;
     bool asks_gpu;
     const char *threads;
+    Strings without_threads; /* the command line: before CUDA 13, --dryrun fails with them */
 } NvccArguments;
 
 /* Declines an option with which nvcc does more than run its commands, or something else. */

@@ -74,7 +74,8 @@ static int make_key(Session *session, Strings words, Strings *key) {
     return 0;
 }
 
-int nvcc_dryrun(Session *session, Strings words, const NvccArguments *arguments, Bytes *text) {
+int nvcc_dryrun(Session *session, const NvccArguments *arguments, Bytes *text) {
+    Strings words = arguments->without_threads;
     CommandResult result = {0};
     Manifest manifest;
     Process process;

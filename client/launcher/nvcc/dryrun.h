@@ -14,4 +14,4 @@
 /* In each command of the front end, before the name of the CUDA source. */
 #define SOURCE_OPTION " --orig_src_file_name \""
 
-int nvcc_dryrun(Session *session, Strings words, const NvccArguments *arguments, Bytes *text);
+int nvcc_dryrun(Session *session, const NvccArguments *arguments, Bytes *text);

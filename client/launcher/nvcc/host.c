@@ -4,6 +4,7 @@
 #include "client/launcher/nvcc/fatbin_source.h"
 #include "client/launcher/nvcc/host_key.h"
 #include "client/launcher/object.h"
+#include "client/launcher/quoted_lines.h"
 #include "client/launcher/trace.h"
 
 enum { INPUT_SOURCE, INPUT_STUB, INPUT_FATBIN_SOURCE, HOST_INPUTS };
@@ -98,6 +99,7 @@ static bool shows_places(Bytes object) {
 
 static int store(Action *action, Bytes object) {
     HostCompile *host = action->context;
+    Bytes source = action->inputs.items[INPUT_SOURCE]->data;
     bool is_silent = action->messages.output.size + action->messages.errors.size == 0;
     bool has_places = !host_options_are_placeless(host->command->words) || shows_places(object);
     Manifest *manifest =
@@ -107,6 +109,9 @@ static int store(Action *action, Bytes object) {
     if (trace_collect(dependencies, action->process.trace, action->inputs.items[INPUT_STUB]->name,
                       HOST_OBJECT) < 0)
         return -ECANCELED;
+    /* The assembler too reads files as streams. */
+    if (!is_silent && !bytes_contain(source, ".incbin") && !bytes_contain(source, ".include"))
+        depend_on_quoted_lines(dependencies, action->messages.errors);
     if (has_places)
         dependencies_add_fact(dependencies, FACT_DIRECTORY, "the host compiler");
     array_foreach (word, &host->command->words)

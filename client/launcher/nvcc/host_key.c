@@ -81,6 +81,21 @@ static bool is_line_marker(Bytes line, Bytes *file) {
     return true;
 }
 
+/* Without lines, only a directive needs one of its own. */
+static void add_line(Buffer *kept, Bytes line, bool with_lines) {
+    while (!with_lines && line.size > 0 && line.data[line.size - 1] == ' ')
+        line.size--;
+    while (!with_lines && line.size > 0 && line.data[0] == ' ')
+        line = BYTES(line.data + 1, line.size - 1);
+
+    bool is_alone = with_lines || bytes_start_with(line, "#");
+    if (line.size == 0 && !with_lines)
+        return;
+    buffer_add_string(kept, is_alone ? "\n" : "");
+    buffer_add(kept, line);
+    buffer_add_string(kept, is_alone ? "\n" : " ");
+}
+
 /* cudafe++ writes no comments and no raw strings, so a line is what it seems. */
 const char *host_text_hash(Session *session, Bytes text, bool with_lines) {
     _cleanup_(buffer_deinit) Buffer kept = {0};
@@ -90,13 +105,11 @@ const char *host_text_hash(Session *session, Bytes text, bool with_lines) {
         if (!with_lines && is_line_marker(line, &file)) {
             if (file.size == 0 || bytes_equal(file, current))
                 continue;
-            buffer_add_string(&kept, "# 0");
-            line = current = file;
+            buffer_printf(&kept, "\n# 0%.*s\n", (int)file.size, (const char *)file.data);
+            current = file;
+            continue;
         }
-        if (with_lines || line.size > 0) {
-            buffer_add(&kept, line);
-            buffer_add_string(&kept, "\n");
-        }
+        add_line(&kept, line, with_lines);
         if (bytes_equal(line, bytes_of_string("#if 0"))) {
             size_t skipped = skip_block(&text);
 

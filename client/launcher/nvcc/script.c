@@ -188,7 +188,8 @@ static bool is_setting(const char *line) {
     return at > line && *at == '=';
 }
 
-/* With --threads, each command's messages go to files, which nvcc then prints. */
+/* With --threads in a variable or a file, each command's messages go to files, which nvcc then
+ * prints. */
 static void cut_redirections(char *line) {
     char *found = strstr(line, (const char[]){' ', '>', ' ', TEMPORARY_PATH, '\0'});
 

@@ -186,7 +186,8 @@ int unit_compile(NvccUnit *unit, Slots *slots, Effect *effect) {
         return -ECANCELED;
 
     result.files = finished_files(unit);
-    session_explain(session, "%s: %s", unit->source, graph_describe(&unit->graph));
+    const char *steps = graph_describe(&unit->graph);
+    session_explain(session, "%s: %s", unit->source, *steps ? steps : "ran only the preprocessor");
     history_store(unit);
     if (effect->status == 0)
         manifest_store(&unit->manifest, &result);

@@ -17,6 +17,7 @@
 
 typedef enum TraceKind {
     TRACE_READ,    /* a file, with its stamp from before the read */
+    TRACE_STREAM,  /* the same, by fopen() */
     TRACE_WRITE,   /* a file */
     TRACE_FOUND,   /* a path that was only looked at */
     TRACE_MISSING, /* a path */

@@ -68,7 +68,7 @@ static void note_lookup(int folder, const char *path, bool found) {
 }
 
 /* A file that was saved this very moment gets the time to settle. */
-static void note_read(const char *path, int fd) {
+static void note_read(TraceKind kind, const char *path, int fd) {
     struct stat status = {0};
     FileStamp stamp = {0};
 
@@ -78,16 +78,16 @@ static void note_read(const char *path, int fd) {
             break;
         usleep(1000);
     }
-    add_event(S_ISDIR(status.st_mode) ? TRACE_FOUND : TRACE_READ, path, stamp);
+    add_event(S_ISDIR(status.st_mode) ? TRACE_FOUND : kind, path, stamp);
 }
 
-static void note_open(int folder, const char *path, bool writes, int fd) {
+static void note_open(int folder, const char *path, TraceKind kind, int fd) {
     if (fd < 0)
         note_lookup(folder, path, false);
-    else if (is_resolvable(folder, path) && writes)
+    else if (is_resolvable(folder, path) && kind == TRACE_WRITE)
         note(TRACE_WRITE, path);
     else if (is_resolvable(folder, path))
-        note_read(path, fd);
+        note_read(kind, path, fd);
 }
 
 /* Returns its inode. */
@@ -97,7 +97,7 @@ static ino_t note_loaded(const char *path) {
 
     if (fd < 0 || fstat(fd, &status) < 0)
         return 0;
-    note_read(path, fd);
+    note_read(TRACE_READ, path, fd);
     return status.st_ino;
 }
 
@@ -148,7 +148,7 @@ __attribute__((constructor)) static void note_program(void) {
     TRACED(int, name, parameters, {                                                                \
         int fd = next arguments;                                                                   \
                                                                                                    \
-        note_open(folder, path, (flags & O_ACCMODE) != O_RDONLY, fd);                              \
+        note_open(folder, path, (flags & O_ACCMODE) == O_RDONLY ? TRACE_READ : TRACE_WRITE, fd);   \
         return fd;                                                                                 \
     })
 
@@ -156,7 +156,8 @@ __attribute__((constructor)) static void note_program(void) {
     TRACED(FILE *, name, parameters, {                                                             \
         FILE *file = next arguments;                                                               \
                                                                                                    \
-        note_open(AT_FDCWD, path, strpbrk(mode, "wa+"), file ? fileno(file) : -1);                 \
+        note_open(AT_FDCWD, path, strpbrk(mode, "wa+") ? TRACE_WRITE : TRACE_STREAM,               \
+                  file ? fileno(file) : -1);                                                       \
         return file;                                                                               \
     })
 

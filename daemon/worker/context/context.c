@@ -1,35 +1,36 @@
-#undef _FORTIFY_SOURCE
-
 #include "daemon/worker/context/context.h"
 
-#include <sys/syscall.h>
+#include <dlfcn.h>
 
 #include "protocol/base/base.h"
 
+/* LLVM takes $PWD for the working directory if the two turn out to be the same file. */
+static const char *real_path(const char *path) {
+    return streq(path, getenv("PWD") ?: "") ? "." : path;
+}
+
 #pragma GCC visibility push(default)
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
-char *getcwd(char *buffer, size_t size) {
-    const char *directory = getenv(CONTEXT_DIRECTORY);
-    char real[PATH_MAX];
+/* Under names of their own in C, since the headers declare either one or the other. */
+int context_stat(const char *path, void *status) __asm__("stat");
+int context_old_stat(int version, const char *path, void *status) __asm__("__xstat");
+int context_isatty(int fd) __asm__("isatty");
 
-    if (!directory && syscall(SYS_getcwd, real, sizeof real) < 0)
-        return NULL;
-    directory = directory ?: real;
-    if (!buffer)
-        return strdup(directory);
-    if (strlen(directory) < size)
-        return memcpy(buffer, directory, strlen(directory) + 1);
-    errno = ERANGE;
-    return NULL;
+int context_stat(const char *path, void *status) {
+    __typeof__(context_stat) *next = dlsym(RTLD_NEXT, "stat");
+
+    return next(real_path(path), status);
 }
 
-int isatty(int fd) {
-    if (fd == STDERR_FILENO && getenv(CONTEXT_TERMINAL))
-        return 1;
+int context_old_stat(int version, const char *path, void *status) {
+    __typeof__(context_old_stat) *next = dlsym(RTLD_NEXT, "__xstat");
+
+    return next(version, real_path(path), status);
+}
+
+int context_isatty(int fd) {
     errno = ENOTTY;
-    return 0;
+    return fd == STDERR_FILENO && getenv(CONTEXT_TERMINAL);
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 #pragma GCC visibility pop

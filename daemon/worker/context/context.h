@@ -3,9 +3,8 @@
 /*
  * nvcc's front end writes its working directory into debug info and IR, and colours its messages on
  * a terminal. It has an option for neither, and a worker has neither. So a library is preloaded
- * that answers these two questions as the client's machine would.
+ * that answers these two questions as the client's machine would, from $PWD and CONTEXT_TERMINAL.
  */
 
 #define CONTEXT_LIBRARY "libexec/nvvmd/libnvvmd-context.so"
-#define CONTEXT_DIRECTORY "NVVMD_DIRECTORY"
 #define CONTEXT_TERMINAL "NVVMD_TERMINAL"

@@ -41,7 +41,7 @@ static void set_environment(ToolCommand *command) {
         *array_push(&job->arena, environment) = *variable;
     if (spec->directory)
         *array_push(&job->arena, environment) =
-            arena_printf(&job->arena, CONTEXT_DIRECTORY "=%s", spec->directory);
+            arena_printf(&job->arena, "PWD=%s", spec->directory);
     if (spec->terminal)
         *array_push(&job->arena, environment) = CONTEXT_TERMINAL "=1";
     if (spec->directory || spec->terminal)

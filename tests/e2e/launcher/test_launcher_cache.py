@@ -180,9 +180,8 @@ def test_a_header_that_changes_during_the_compile(project):
         project,
         "bin/gcc",
         f'{shutil.which("gcc")} "$@" || exit\n'
-        'case "$*" in *k.cu*) [ -e next.h ] && cat next.h >&2 && sed -i s/2/3/ include/scale.h;; esac; :',
+        'case "$*" in *k.cu*) sed -i s/2/3/ include/scale.h;; esac',
     )
-    project.write("next.h", "")
     arguments = [*PTX, "-ccbin", project.folder / "bin/gcc"]
     assert "scale.h was changing" in project.launch(*arguments).explanation
     project.check(*arguments)

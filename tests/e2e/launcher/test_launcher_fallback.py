@@ -80,7 +80,7 @@ def test_with_a_frozen_daemon(project):
 def test_with_a_step_past_the_daemons_limit(project):
     project.daemon.configure({"workers": {"timeout": "1ms"}})
     project.daemon.restart()
-    assert_falls_back(project, "1 ms|time")
+    assert_falls_back(project, "time limit")
 
 
 def test_with_a_damaged_cache(project):
