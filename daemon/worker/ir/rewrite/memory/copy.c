@@ -7,6 +7,8 @@
 
 #include "daemon/worker/ir/rewrite/memory/copy.h"
 
+#include <llvm-c/Transforms/PassBuilder.h>
+
 #include "daemon/worker/ir/rewrite/memory/escape.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
@@ -123,6 +125,11 @@ static unsigned argument_alignment(Value call, unsigned argument) {
     return alignment ? MIN(LLVMGetEnumAttributeValue(alignment), WIDEST_ACCESS) : 1;
 }
 
+static bool is_local(Value call) {
+    return LLVMIsAAllocaInst(underlying_object(LLVMGetOperand(call, 0))) ||
+           LLVMIsAAllocaInst(underlying_object(LLVMGetOperand(call, 1)));
+}
+
 void expand_copy(Unit *unit, Value call) {
     Copy copy = {
         .to = LLVMGetOperand(call, 0),
@@ -133,13 +140,11 @@ void expand_copy(Unit *unit, Value call) {
     };
     Value count = LLVMGetOperand(call, 2);
     uint64_t size = LLVMIsAConstantInt(count) ? LLVMConstIntGetZExtValue(count) : UINT64_MAX;
-    bool local = LLVMIsAAllocaInst(underlying_object(copy.from)) ||
-                 LLVMIsAAllocaInst(underlying_object(copy.to));
 
     LLVMPositionBuilderBefore(unit->builder, call);
     if (size <= SHORT_COPY)
         emit_short_copy(unit, &copy, 0, size);
-    else if (!copy.may_overlap && local && size / MIN(copy.alignment, 8U) <= MAX_UNROLLED)
+    else if (!copy.may_overlap && is_local(call) && size / MIN(copy.alignment, 8U) <= MAX_UNROLLED)
         for (uint64_t at = 0; at < size; at += WIDEST_ACCESS)
             emit_short_copy(unit, &copy, at, MIN(at + WIDEST_ACCESS, size));
     else
@@ -168,16 +173,36 @@ static bool needs_expansion(Unit *unit, Value call) {
                                         !only_initialises(unit, call));
 }
 
+/* LLVM 7 crashes when it cuts a copied word to an odd width, as for a half at its end. */
+static void split_variables(Unit *unit, Value function) {
+    if (!is_old_reader(unit) || wants_full_debug(unit) || has_nvvm_option(unit, "-opt=0"))
+        return;
+
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+
+    LLVMCantFail(LLVMRunPassesOnFunction(function, "sroa<preserve-cfg>", NULL, options));
+    LLVMDisposePassBuilderOptions(options);
+}
+
+static bool expand_copies(Unit *unit, Value function) {
+    bool changed = false, copies_variables = false;
+
+    instruction_foreach (call, function) {
+        if (!needs_expansion(unit, call))
+            continue;
+        copies_variables |= is_local(call);
+        expand_copy(unit, call);
+        changed = true;
+    }
+    if (copies_variables)
+        split_variables(unit, function);
+    return changed;
+}
+
 int rewrite_copies(Unit *unit) {
     bool changed = false;
 
-    function_foreach (function, unit->module) {
-        instruction_foreach (call, function) {
-            if (!needs_expansion(unit, call))
-                continue;
-            expand_copy(unit, call);
-            changed = true;
-        }
-    }
+    function_foreach (function, unit->module)
+        changed |= expand_copies(unit, function);
     return changed;
 }
