@@ -19,8 +19,8 @@ run-fuzz-%: $(TESTS)/fuzz-%
 		$(wildcard tests/fuzz/seeds/$*) 2>$<.log || { tail -n 60 $<.log; exit 1; }
 	echo "fuzz $*: $$(tail -n 1 $<.log)"
 
-$(TESTS)/fuzz-device_code: $(WORKER)
-$(TESTS)/fuzz-device_code: LDLIBS += $(DRIVER_WORKER_LIBS)
+$(TESTS)/fuzz-device_code $(TESTS)/fuzz-join: $(WORKER)
+$(TESTS)/fuzz-device_code $(TESTS)/fuzz-join: LDLIBS += $(DRIVER_WORKER_LIBS)
 
 $(OBJ)/tests/fuzz/ir_text.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS)
 $(TESTS)/fuzz-ir_text: $(WORKER)
