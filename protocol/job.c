@@ -50,6 +50,8 @@ const Schema job_result_schema = SCHEMA(JobResult,
     FIELD(JobResult, unjoinable, BOOL),
     FIELD(JobResult, libdevice, BOOL),
     FIELD(JobResult, relaxed_atomics, BOOL),
+    FIELD(JobResult, flushes_denormals, BOOL),
+    FIELD(JobResult, has_legends, BOOL),
     FIELD(JobResult, other_backend_may_work, BOOL),
     FIELD(JobResult, driver, STRING),
     FIELD(JobResult, retire, BOOL));

@@ -67,6 +67,8 @@ typedef struct JobResult {
     Backend backend;
     const char *backend_reason;
     bool libdevice, relaxed_atomics;
+    bool flushes_denormals; /* codegen must be given -ftz=1 */
+    bool has_legends;       /* each part is followed by its legend */
     /* Two successes that have no outputs. */
     bool unchanged;  /* the inputs will do as they are */
     bool unjoinable; /* the parts cannot be joined, so the module has to be assembled whole */

@@ -18,6 +18,8 @@ const StepInfo step_table[STEP_COUNT + 1] = {
         .llvm_tools = TOOL_BIT(TOOL_PTXAS),
         .outputs = {"code"}, .judges_backend = true,
         .when_slow = "if libNVVM hangs on it, try --backend llvm; for many kernels, try --split"},
+    [STEP_RELABEL] = {"relabel",
+        .outputs = {"code"}},
     [STEP_CHECK] = {"check",
         .tools = TOOL_BIT(TOOL_PTXAS), .required = TOOL_BIT(TOOL_PTXAS),
         .judges_backend = true},

@@ -12,7 +12,8 @@ typedef enum Step {
      * IR inputs -> one module, or with `split` one per part, in the form that the back end takes.
      * Reads arch (NULL: the IR's own), backend, atomics, nvvm_options, keep, relocatable, split,
      * lto and no_libdevice. Reports arch, backend, backend_reason, relaxed_atomics, libdevice,
-     * and `unchanged`, with no outputs, if libNVVM takes the inputs as they are.
+     * flushes_denormals, has_legends, and `unchanged`, with no outputs, if libNVVM takes the inputs
+     * as they are.
      */
     STEP_PREPARE,
     /* IR inputs -> nothing but libNVVM's verdict and log. Reads what codegen reads. */
@@ -23,6 +24,8 @@ typedef enum Step {
      * unchecked. Reports tool_status and other_backend_may_work.
      */
     STEP_CODEGEN,
+    /* A part's PTX and its legend -> the PTX with the true lines and names. */
+    STEP_RELABEL,
     /* PTX -> nothing but ptxas's verdict on it, without assembling it. Reads arch and relocatable.
      */
     STEP_CHECK,

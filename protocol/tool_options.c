@@ -11,67 +11,68 @@ static const char *const nvvm_documented[] = {
 
 /* Without a long name, the short one serves with two dashes too. */
 static const PtxasOption ptxas_options[] = {
-    {"allow-expensive-optimizations", NULL, PTXAS_TAKES_VALUE},
-    {"annotate", "compiler-annotations"},
+    {"allow-expensive-optimizations", NULL, PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"annotate", "compiler-annotations", PTXAS_SUITS_PARTS},
     {"arch", "gpu-name", PTXAS_TAKES_VALUE | PTXAS_NAMES_ARCH},
-    {"astoolspatch", "compile-as-tools-patch", PTXAS_NOT_FOR_PARTS},
-    {"c", "compile-only", PTXAS_NOT_FOR_PARTS},
+    {"astoolspatch", "compile-as-tools-patch"},
+    {"c", "compile-only"},
     {"device-stack-protector", NULL, PTXAS_TAKES_VALUE},
-    {"disable-optimizer-consts", "disable-optimizer-constants"},
-    {"dlcm", "def-load-cache", PTXAS_TAKES_VALUE},
-    {"dscm", "def-store-cache", PTXAS_TAKES_VALUE},
-    {"e", "entry", PTXAS_TAKES_VALUE | PTXAS_NOT_FOR_PARTS},
-    {"ewp", "extensible-whole-program", PTXAS_NOT_FOR_PARTS},
-    {"flcm", "force-load-cache", PTXAS_TAKES_VALUE},
-    {"fmad", NULL, PTXAS_TAKES_VALUE},
-    {"fscm", "force-store-cache", PTXAS_TAKES_VALUE},
+    {"disable-optimizer-consts", "disable-optimizer-constants", PTXAS_SUITS_PARTS},
+    {"dlcm", "def-load-cache", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"dscm", "def-store-cache", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"e", "entry", PTXAS_TAKES_VALUE},
+    {"ewp", "extensible-whole-program"},
+    {"flcm", "force-load-cache", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"fmad", NULL, PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"fscm", "force-store-cache", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
     {"func-maxrregcount", "device-function-maxrregcount", PTXAS_TAKES_VALUE},
     {"g", "device-debug", PTXAS_RECORDS_NAMES},
     {"g-tmem-access-check", "g-tensor-memory-access-check"},
     {"gno-tmem-access-check", "gno-tensor-memory-access-check"},
     {"h", "help", PTXAS_NOT_PURE},
     {"ias", "input-as-string", PTXAS_TAKES_VALUE | PTXAS_NOT_PURE},
-    {"legacy-bar-warp-wide-behavior", NULL},
-    {"lineinfo", "generate-line-info"},
-    {"m", "machine", PTXAS_TAKES_VALUE},
-    {"m64", NULL},
-    {"make-errors-visible-at-exit", NULL},
-    {"maxntid", NULL, PTXAS_TAKES_VALUE},
-    {"maxrregcount", NULL, PTXAS_TAKES_VALUE},
-    {"minnctapersm", NULL, PTXAS_TAKES_VALUE},
-    {"no-bb-merge", "dont-merge-basicblocks"},
-    {"O", "opt-level", PTXAS_TAKES_VALUE},
+    {"legacy-bar-warp-wide-behavior", NULL, PTXAS_SUITS_PARTS},
+    {"lineinfo", "generate-line-info", PTXAS_SUITS_PARTS},
+    {"m", "machine", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"m64", NULL, PTXAS_SUITS_PARTS},
+    {"make-errors-visible-at-exit", NULL, PTXAS_SUITS_PARTS},
+    {"maxntid", NULL, PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"maxrregcount", NULL, PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"minnctapersm", NULL, PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"no-bb-merge", "dont-merge-basicblocks", PTXAS_SUITS_PARTS},
+    {"O", "opt-level", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
     {"o", "output-file", PTXAS_TAKES_VALUE | PTXAS_NOT_PURE | PTXAS_NAMES_OUTPUT},
-    {"O0", NULL},
-    {"O1", NULL},
-    {"O2", NULL},
-    {"O3", NULL},
-    {"O4", NULL},
+    {"O0", NULL, PTXAS_SUITS_PARTS},
+    {"O1", NULL, PTXAS_SUITS_PARTS},
+    {"O2", NULL, PTXAS_SUITS_PARTS},
+    {"O3", NULL, PTXAS_SUITS_PARTS},
+    {"O4", NULL, PTXAS_SUITS_PARTS},
     {"Ofc", "Ofast-compile", PTXAS_TAKES_VALUE},
-    {"opt-fp-atomics", "optimize-float-atomics"},
+    {"opt-fp-atomics", "optimize-float-atomics", PTXAS_SUITS_PARTS},
     {"optf", "options-file", PTXAS_TAKES_VALUE | PTXAS_NOT_PURE},
-    {"override-directive-values", NULL},
+    {"override-directive-values", NULL, PTXAS_SUITS_PARTS},
     {"pic", "position-independent-code", PTXAS_TAKES_VALUE},
     {"preserve-relocs", NULL},
-    {"regAllocOptLevel", NULL, PTXAS_TAKES_VALUE}, /* undocumented; Triton passes it */
-    {"regUsageLevel", "register-usage-level", PTXAS_TAKES_VALUE},
-    {"ret-end", "return-at-end"},
+    {"regAllocOptLevel", NULL,
+     PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS}, /* undocumented; Triton passes it */
+    {"regUsageLevel", "register-usage-level", PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"ret-end", "return-at-end", PTXAS_SUITS_PARTS},
     {"sanitize", NULL, PTXAS_TAKES_VALUE},
     {"sp-bounds-check", NULL},
-    {"split-compile", NULL, PTXAS_TAKES_VALUE},
-    {"suppress-async-bulk-multicast-advisory-warning", NULL},
+    {"split-compile", NULL, PTXAS_TAKES_VALUE | PTXAS_SUITS_PARTS},
+    {"suppress-async-bulk-multicast-advisory-warning", NULL, PTXAS_SUITS_PARTS},
     {"suppress-debug-info", NULL},
-    {"suppress-double-demote-warning", NULL},
-    {"suppress-sparse-mma-advisory-info", NULL},
-    {"suppress-stack-size-warning", NULL},
-    {"v", "verbose"},
+    {"suppress-double-demote-warning", NULL, PTXAS_SUITS_PARTS},
+    {"suppress-sparse-mma-advisory-info", NULL, PTXAS_SUITS_PARTS},
+    {"suppress-stack-size-warning", NULL, PTXAS_SUITS_PARTS},
+    {"v", "verbose", PTXAS_SUITS_PARTS},
     {"V", "version", PTXAS_NOT_PURE},
     {"version-ls", "list-version", PTXAS_NOT_PURE},
-    {"w", "disable-warnings"},
-    {"warn-double-usage", "warn-on-double-precision-use"},
-    {"warn-lmem-usage", "warn-on-local-memory-usage"},
-    {"warn-spills", "warn-on-spills"},
-    {"Werror", "warning-as-error"},
+    {"w", "disable-warnings", PTXAS_SUITS_PARTS},
+    {"warn-double-usage", "warn-on-double-precision-use", PTXAS_SUITS_PARTS},
+    {"warn-lmem-usage", "warn-on-local-memory-usage", PTXAS_SUITS_PARTS},
+    {"warn-spills", "warn-on-spills", PTXAS_SUITS_PARTS},
+    {"Werror", "warning-as-error", PTXAS_SUITS_PARTS},
 };
 
 static bool is_named(const char *option, const char *dashes, const char *name) {
@@ -126,14 +127,20 @@ const char *first_undocumented_option(const Strings *nvvm_options) {
     return NULL;
 }
 
+static bool awaits_value(const char *option) {
+    return has_flag(option, PTXAS_TAKES_VALUE) && !strchr(option, '=');
+}
+
 bool options_suit_parts(const CompileRequest *request) {
+    const char *previous = "";
     size_t size = 0;
 
     array_foreach (option, &request->nvvm_options)
         size += strlen(*option);
     array_foreach (option, &request->ptxas_options) {
-        if (has_flag(*option, PTXAS_NOT_FOR_PARTS))
+        if (!has_flag(*option, PTXAS_SUITS_PARTS) && !awaits_value(previous))
             return false;
+        previous = awaits_value(previous) ? "" : *option;
         size += strlen(*option);
     }
     return size <= MOST_BYTES_FOR_PARTS;
@@ -152,7 +159,7 @@ static const char *why_ptxas_cannot_have(const char *option, const char *previou
 }
 
 static bool is_known_to_ptxas(const char *option, const char *previous) {
-    if (has_flag(previous, PTXAS_TAKES_VALUE) && !strchr(previous, '='))
+    if (awaits_value(previous))
         return is_plain_value(option);
     return ptxas_option_find(option) && has_plain_value(option);
 }

@@ -10,8 +10,7 @@ enum {
     PTXAS_NAMES_ARCH = 1 << 2,
     PTXAS_NOT_PURE = 1 << 3,      /* uses a file, or does something else than assemble the input */
     PTXAS_RECORDS_NAMES = 1 << 4, /* puts the names of its input and output into the cubin */
-    /* A part may lack the kernel that is named, and joining finishes what was to be left open. */
-    PTXAS_NOT_FOR_PARTS = 1 << 5,
+    PTXAS_SUITS_PARTS = 1 << 5,   /* tests join parts that were made with it */
 };
 
 typedef struct PtxasOption {

@@ -32,6 +32,8 @@ static bool has_due_outputs(const JobResult *meta, size_t count, const StepInfo 
         return count == 0 && step->can_be_unjoinable;
     if (step->program)
         return true;
+    if (meta->has_legends && count % 2)
+        return false;
     while (step->outputs[named])
         named++;
     return step->output_per_part ? count >= named : count == named;

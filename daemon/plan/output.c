@@ -9,7 +9,7 @@ static PlanState emit_code(Plan *plan, const Target *target, Artifact *code) {
     if (!attempt->parts) {
         *code = plan->others.items[0];
     } else if (attempt->part_count == 1) {
-        *code = output_of(&attempt->parts[0].codegen, "code", INPUT_PTX);
+        *code = outputs_of_parts(plan, attempt, INPUT_PTX).items[0];
     } else {
         AWAIT(take_step(plan, &plan->merge, (JobSpec){.step = STEP_MERGE},
                         outputs_of_parts(plan, attempt, INPUT_PTX)));

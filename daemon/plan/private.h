@@ -13,7 +13,7 @@
     } while (0)
 
 typedef struct ModulePart {
-    StepRequest codegen, check, assemble;
+    StepRequest codegen, relabel, check, assemble;
 } ModulePart;
 
 /* The steps from code to one cubin. */
@@ -35,7 +35,7 @@ typedef struct BackendAttempt {
 /* The work for one architecture. */
 typedef struct Target {
     const char *arch; /* NULL until an input tells */
-    BackendAttempt first, second, *attempt;
+    BackendAttempt first, unsplit, second, *attempt;
     Artifact cubin;
 } Target;
 

@@ -76,7 +76,7 @@ static PlanState prepare(Plan *plan, Target *target, BackendAttempt *attempt, Ba
         .keep = request->keep,
         .no_libdevice = request->no_libdevice,
         .relocatable = is_relocatable(plan),
-        .split = is_split(plan),
+        .split = is_split(plan) && attempt != &target->unsplit,
         .lto = wants_ltoir(plan),
     };
 
@@ -98,24 +98,51 @@ bool was_rewritten(const BackendAttempt *attempt) {
     return attempt->prepare.result && attempt->prepare.result->outputs.count > 0;
 }
 
+static size_t outputs_per_part(const BackendAttempt *attempt) {
+    return was_rewritten(attempt) && attempt->prepare.result->meta.has_legends ? 2 : 1;
+}
+
+/* A part's IR, which its legend may follow. */
+static const Artifact *prepared_part(const BackendAttempt *attempt, size_t index) {
+    return &attempt->prepare.result->outputs.items[index * outputs_per_part(attempt)];
+}
+
+/* What one part calls must not be in the keys of the others. */
+static bool spares_libdevice(const BackendAttempt *attempt, size_t index) {
+    if (!attempt->prepare.result || backend_of(attempt) != BACKEND_NVVM)
+        return false;
+    return !attempt->prepare.result->meta.libdevice ||
+           (attempt->part_count > 1 &&
+            !bytes_contain(prepared_part(attempt, index)->input.data, "@__nv_"));
+}
+
+static Strings codegen_options(Plan *plan, const Result *prepared) {
+    Strings options = {0};
+
+    if (!prepared || !prepared->meta.flushes_denormals)
+        return plan->request->nvvm_options;
+    array_foreach (option, &plan->request->nvvm_options)
+        *array_push(&plan->arena, &options) = *option;
+    *array_push(&plan->arena, &options) = "-ftz=1";
+    return options;
+}
+
 static void start_codegen(Plan *plan, const Target *target, BackendAttempt *attempt, size_t index) {
     const CompileRequest *request = plan->request;
     const Result *prepared = attempt->prepare.result;
-    bool spares_libdevice =
-        prepared && prepared->meta.backend == BACKEND_NVVM && !prepared->meta.libdevice;
     JobSpec spec = {
         .step = request->verify ? STEP_VERIFY : STEP_CODEGEN,
         .arch = target->arch,
         .backend = backend_of(attempt),
-        .nvvm_options = request->nvvm_options,
+        .nvvm_options = codegen_options(plan, prepared),
         .raw = request->raw,
-        .no_libdevice = request->no_libdevice || spares_libdevice,
+        .no_libdevice = request->no_libdevice || spares_libdevice(attempt, index),
         .relocatable = is_relocatable(plan),
         .lto = wants_ltoir(plan),
     };
 
     start_step(plan, &attempt->parts[index].codegen, spec,
-               was_rewritten(attempt) ? ONLY(as_input(&prepared->outputs.items[index], INPUT_IR))
+               was_rewritten(attempt) ? ONLY(as_input(prepared_part(attempt, index), INPUT_IR))
                                       : plan->ir);
 }
 
@@ -144,6 +171,20 @@ static bool needs_check(const Plan *plan, const BackendAttempt *attempt) {
            plan->requester.toolkit->tools[TOOL_PTXAS].path;
 }
 
+static Artifact code_of(const ModulePart *part, InputKind kind) {
+    return output_of(is_new(&part->relabel) ? &part->codegen : &part->relabel, "code", kind);
+}
+
+static PlanState relabel(Plan *plan, ModulePart *part, const Artifact *legend) {
+    Artifacts inputs = {0};
+
+    if (is_new(&part->relabel)) {
+        *array_push(&plan->arena, &inputs) = code_of(part, INPUT_PTX);
+        *array_push(&plan->arena, &inputs) = as_input(legend, INPUT_UNKNOWN);
+    }
+    return take_step(plan, &part->relabel, (JobSpec){.step = STEP_RELABEL}, inputs);
+}
+
 static PlanState compile_part(Plan *plan, Target *target, BackendAttempt *attempt, size_t index) {
     ModulePart *part = &attempt->parts[index];
 
@@ -152,8 +193,10 @@ static PlanState compile_part(Plan *plan, Target *target, BackendAttempt *attemp
     AWAIT(read_step(plan, &part->codegen));
     if (plan->request->verify)
         return PLAN_DONE;
+    if (outputs_per_part(attempt) > 1)
+        AWAIT(relabel(plan, part, prepared_part(attempt, index) + 1));
 
-    Artifacts ptx = ONLY(output_of(&part->codegen, "code", INPUT_PTX));
+    Artifacts ptx = ONLY(code_of(part, INPUT_PTX));
     if (needs_check(plan, attempt)) {
         JobSpec check = {STEP_CHECK, .arch = target->arch, .relocatable = is_relocatable(plan)};
 
@@ -182,7 +225,9 @@ static PlanState compile_ir(Plan *plan, Target *target, BackendAttempt *attempt,
         AWAIT(prepare(plan, target, attempt, backend));
 
     if (!attempt->parts) {
-        attempt->part_count = was_rewritten(attempt) ? attempt->prepare.result->outputs.count : 1;
+        attempt->part_count = was_rewritten(attempt) ? attempt->prepare.result->outputs.count /
+                                                           outputs_per_part(attempt)
+                                                     : 1;
         attempt->parts = arena_new(&plan->arena, ModulePart, attempt->part_count);
     }
     plan->reply.parts = MAX(plan->reply.parts, plan->request->split ? attempt->part_count : 0);
@@ -198,9 +243,8 @@ Artifacts outputs_of_parts(Plan *plan, const BackendAttempt *attempt, InputKind 
 
     for (const ModulePart *part = attempt->parts; part < attempt->parts + attempt->part_count;
          part++)
-        *array_push(&plan->arena, &outputs) = kind == INPUT_CUBIN
-                                                  ? output_of(&part->assemble, "cubin", kind)
-                                                  : output_of(&part->codegen, "code", kind);
+        *array_push(&plan->arena, &outputs) =
+            kind == INPUT_CUBIN ? output_of(&part->assemble, "cubin", kind) : code_of(part, kind);
     return outputs;
 }
 
@@ -302,9 +346,19 @@ static bool has_unjoinable_part(const Target *target) {
     return false;
 }
 
-static PlanState assemble_whole(Plan *plan, Target *target) {
+/* What ptxas said of the parts is no part of the answer. */
+static void forget_assemblies(Plan *plan, size_t from) {
+    size_t end = TAKE(plan->results.count, from);
+
+    for (size_t i = from; i < end; i++)
+        if (plan->results.items[i]->step != STEP_ASSEMBLE)
+            plan->results.items[plan->results.count++] = plan->results.items[i];
+}
+
+static PlanState assemble_whole(Plan *plan, Target *target, size_t read_before) {
     CubinSteps *steps = &target->attempt->cubin;
 
+    forget_assemblies(plan, read_before);
     AWAIT(take_step(plan, &steps->merge, (JobSpec){.step = STEP_MERGE},
                     outputs_of_parts(plan, target->attempt, INPUT_PTX)));
     AWAIT(take_step(plan, &steps->whole, assembly_of(plan, target),
@@ -314,6 +368,8 @@ static PlanState assemble_whole(Plan *plan, Target *target) {
 }
 
 static PlanState try_backend(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
+    size_t read_before = plan->results.count;
+
     target->attempt = attempt;
     if (plan->ir.count > 0)
         AWAIT(compile_ir(plan, target, attempt, backend));
@@ -325,12 +381,38 @@ static PlanState try_backend(Plan *plan, Target *target, BackendAttempt *attempt
         return PLAN_DONE;
     }
     if (has_unjoinable_part(target))
-        return assemble_whole(plan, target);
+        return assemble_whole(plan, target, read_before);
     AWAIT(make_cubin(plan, target));
     if (is_unjoinable(&attempt->cubin.link))
-        return assemble_whole(plan, target);
+        return assemble_whole(plan, target, read_before);
     target->cubin = output_of(&attempt->cubin.link, "cubin", INPUT_CUBIN);
     return PLAN_DONE;
+}
+
+static bool codegen_has_spoken(const Plan *plan, size_t from) {
+    for (size_t i = from; i < plan->results.count; i++) {
+        const Result *result = plan->results.items[i];
+
+        if (result->step == STEP_CODEGEN && result->log.input.data.size > 0 &&
+            status_is_cacheable(result->meta.status))
+            return true;
+    }
+    return false;
+}
+
+/* What libNVVM says of a part has placeholders for lines and names, so it must say it of the whole.
+ */
+static PlanState try_first(Plan *plan, Target *target, Backend backend) {
+    const CompileReply reply_before = plan->reply;
+    size_t read_before = plan->results.count;
+    PlanState state = try_backend(plan, target, &target->first, backend);
+
+    if (state == PLAN_PENDING || !is_split(plan) || !was_rewritten(&target->first) ||
+        backend_of(&target->first) != BACKEND_NVVM || !codegen_has_spoken(plan, read_before))
+        return state;
+    plan->results.count = read_before;
+    plan->reply = reply_before;
+    return try_backend(plan, target, &target->unsplit, backend);
 }
 
 /* The choice of back end. */
@@ -362,7 +444,7 @@ static PlanState try_backends(Plan *plan, Target *target) {
     const CompileReply reply_before = plan->reply;
     size_t read_before = plan->results.count;
 
-    PlanState state = try_backend(plan, target, &target->first, backend);
+    PlanState state = try_first(plan, target, backend);
     if (state != PLAN_FAILED || backend != BACKEND_AUTO ||
         !llvm_may_do_better(target, last_failure(plan)))
         return state;
@@ -379,7 +461,7 @@ static PlanState try_backends(Plan *plan, Target *target) {
     /* Then ptxas was right about the program, as with too much shared memory. */
     plan->results.count = read_before;
     plan->reply = reply_before;
-    return try_backend(plan, target, &target->first, backend);
+    return try_first(plan, target, backend);
 }
 
 static PlanState run_target(Plan *plan, Target *target) {

@@ -38,12 +38,15 @@ static const char *show_digest(Bytes digest, Arena *arena) {
 void explain_add_steps(KeyParts *parts, const Plan *plan, Arena *arena) {
     for (size_t i = 0; i < MIN(plan->started.count, MOST_STEPS_SHOWN); i++) {
         const StepRequest *step = plan->started.items[i];
+        const JobResult *meta = step->result ? &step->result->meta : NULL;
+        bool tells_why = meta && meta->unjoinable && meta->message;
 
         *array_push(arena, parts) = (KeyPart){
             .part = arena_printf(arena, "step %zu", i + 1),
-            .value = arena_printf(arena, "%s %s: %s", show_digest(digest_bytes(&step->key), arena),
-                                  step_table[step->step].name,
-                                  step->result ? cache_use_names[step->use] : "cancelled"),
+            .value = arena_printf(
+                arena, "%s %s: %s%s%s", show_digest(digest_bytes(&step->key), arena),
+                step_table[step->step].name, meta ? cache_use_names[step->use] : "cancelled",
+                tells_why ? ", not joined: " : "", tells_why ? meta->message : ""),
         };
     }
 }

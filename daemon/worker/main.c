@@ -47,6 +47,7 @@ int main(int argc, char **argv) {
         .steps[STEP_VERIFY] = step_verify,
         .steps[STEP_CODEGEN] = step_codegen,
         .steps[STEP_CHECK] = step_check,
+        .steps[STEP_RELABEL] = step_relabel,
         .steps[STEP_MERGE] = step_merge,
         .steps[STEP_ASSEMBLE] = step_assemble,
         .steps[STEP_LINK] = step_link,

@@ -20,6 +20,7 @@
 #define GIB ((size_t)1 << 30)
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define container_of(pointer, type, member)                                                        \
     ((type *)((uintptr_t)(pointer) - offsetof(type, member)))
 

@@ -9,6 +9,7 @@ from driver import GpuError
 from harness import cuda_tool, kernels, run
 from harness.examples import EXAMPLES, cudart_flags, library_path
 from harness.executor import Launch, Pointer
+from harness.parts import with_ballast
 from harness.values import pack, unpack
 from inputs import INPUTS, KERNELS, OLDEST_ARCH, module
 
@@ -87,7 +88,7 @@ def test_hidden_gpus_are_not_native(gpu, compiler):
 @pytest.mark.parametrize("emit", ["ptx", "cubin", "fatbin"])
 def test_split_parts_join(gpu, build, emit):
     modules = [kernels.small(3, "a"), kernels.with_libdevice("b"), kernels.with_libdevice("c")]
-    image = build(*modules, emit=emit, split=True)
+    image = build(*map(with_ballast, modules), emit=emit, split=True)
     assert apply(gpu, image, 0.5, "a", "b", "c") == pytest.approx(math.sin(math.sin(1.5)))
 
 

@@ -1,8 +1,10 @@
 """Small programs in PTX, and what NVIDIA's own tools make of device code."""
 
 import re
+import struct
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import cuda_tool, run
 
@@ -36,6 +38,36 @@ def machine_code(image):
     _, *pieces = re.split(r"Function : (\S+)", cuobjdump(image, "--dump-sass"))
     code = [re.findall(r"/\*\w{4,}\*/ +(.*?) *;", text) for text in pieces[1::2]]
     return dict(zip(pieces[::2], code, strict=True))
+
+
+class Section(NamedTuple):
+    header_offset: int
+    offset: int
+    data: bytes
+
+
+def sections(cubin):
+    """By name."""
+    table, count, names = struct.unpack_from("<Q12xHH", cubin, 0x28)
+    starts = range(table, table + 64 * count, 64)
+    headers = [struct.unpack_from("<I20xQQ", cubin, start) for start in starts]
+    _, names_offset, names_size = headers[names]
+    text = cubin[names_offset : names_offset + names_size].decode()
+    return {
+        text[name : text.index("\0", name)]: Section(start, offset, cubin[offset : offset + size])
+        for start, (name, offset, size) in zip(starts, headers, strict=True)
+    }
+
+
+def constants_read(cubin, code=None):
+    """For each function, the words that it reads from fixed places in the user's constant bank."""
+    return {
+        name: {
+            struct.unpack_from("<i", sections(cubin)[".nv.constant3"].data, int(offset, 16))[0]
+            for offset in re.findall(r"c\[0x3\]\[(0x\w+)\]", re.sub("U?RZ", "0x0", str(lines)))
+        }
+        for name, lines in (code or machine_code(cubin)).items()
+    }
 
 
 def ptxas(ptx, *options):

@@ -77,7 +77,6 @@ typedef struct Side {
 #define give_up(side, ...)                                                                         \
     ((side)->problem = (side)->problem ?: arena_printf((side)->arena, __VA_ARGS__))
 #define NO_BYTES ((Bytes){0})
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static Role role_of(const Image *image, const CubinSection *section) {
     return section ? image->roles[section - image->cubin.sections.items] : ROLE_IGNORED;
@@ -338,11 +337,17 @@ static void describe_section(Side *side, const Image *image, const CubinSection 
 static void describe_image(Side *side, const Image *image) {
     array_foreach (section, &image->cubin.sections)
         describe_section(side, image, section);
-    array_foreach (symbol, &image->cubin.symbols)
+    array_foreach (symbol, &image->cubin.symbols) {
+        /* What such a callee needs is the linker's to add up, and an unfinished cubin may not say.
+         */
+        if (symbol->type == STT_FUNC && symbol->section && !symbol->offset &&
+            !cubin_symbol_is_kernel(symbol) && image->cubin.header.e_type != ET_EXEC)
+            give_up(side, "the function %s is not within a kernel", symbol->name);
         if (symbol->type != STT_SECTION && role_of(image, symbol->section) == ROLE_FIXED)
             add_fact(side, NO_BYTES, "%s of %ju bytes at %s, bound %u with flags %#x", symbol->name,
                      (uintmax_t)symbol->size, *label_of(image, symbol), symbol->binding,
                      symbol->other & SYMBOL_FLAGS_MASK);
+    }
 }
 
 static void describe(Side *side, const Input *inputs, size_t count) {

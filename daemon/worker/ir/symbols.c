@@ -22,7 +22,7 @@ Values symbols_of(Unit *unit, LLVMModuleRef module) {
     return symbols;
 }
 
-static LLVMValueRef symbol_named(LLVMModuleRef module, const char *name) {
+LLVMValueRef symbol_named(LLVMModuleRef module, const char *name) {
     return LLVMGetNamedFunction(module, name)
                ?: LLVMGetNamedGlobal(module, name)
                       ?: LLVMGetNamedGlobalAlias(module, name, strlen(name));

@@ -176,6 +176,11 @@ const char *string_attribute(Unit *unit, LLVMValueRef function, const char *name
     return attribute ? arena_copy(unit->arena, BYTES(value, length)) : NULL;
 }
 
+const char *denormal_mode(Unit *unit, LLVMValueRef function) {
+    return string_attribute(unit, function, "denormal-fp-math-f32")
+               ?: string_attribute(unit, function, "denormal-fp-math") ?: "ieee";
+}
+
 LLVMTypeRef byval_type(LLVMValueRef holder, unsigned parameter) {
     LLVMAttributeRef attribute = attribute_at(holder, parameter + 1, "byval");
 

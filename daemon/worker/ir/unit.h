@@ -27,6 +27,7 @@ typedef enum AddressSpace {
 } AddressSpace;
 
 typedef ARRAY(LLVMValueRef) Values;
+typedef ARRAY(Values) ValueLists;
 typedef ARRAY(LLVMAttributeRef) Attributes;
 
 typedef struct Unit {
@@ -157,6 +158,8 @@ Attributes attributes_of(Arena *arena, LLVMValueRef holder, LLVMAttributeIndex i
 Bytes attribute_name(LLVMAttributeRef attribute);
 /* The value of a function's string attribute, or NULL. */
 const char *string_attribute(Unit *unit, LLVMValueRef function, const char *name);
+/* What a function does with denormal floats, such as "preserve-sign,preserve-sign". */
+const char *denormal_mode(Unit *unit, LLVMValueRef function);
 /* What a parameter of a function or a call passes by value, or NULL. */
 LLVMTypeRef byval_type(LLVMValueRef holder, unsigned parameter);
 

@@ -6,6 +6,7 @@
 #include "daemon/worker/formats/report.h"
 #include "daemon/worker/steps/steps.h"
 #include "daemon/worker/tools/command.h"
+#include "protocol/tool_options.h"
 
 #define RELOCATABLE "--compile-only"
 /* From sm_90 on as good as a whole program's code, and yet nvlink can join it. */
@@ -95,6 +96,13 @@ int step_check(Job *job) {
     return conclude(&ptxas, input);
 }
 
+static bool will_have_lines(const Job *job, const Input *input) {
+    array_foreach (option, &job->spec.ptxas_options)
+        if (ptxas_option_find(*option) == ptxas_option_find("-lineinfo"))
+            return true;
+    return bytes_contain(input->data, "\t.file\t");
+}
+
 int step_assemble(Job *job) {
     const char *mode = mode_of(&job->spec);
     const Input *input = job->spec.inputs.items;
@@ -104,8 +112,7 @@ int step_assemble(Job *job) {
         return job_fail(job, STATUS_INTERNAL, "assemble takes one input");
 
     /* The module would be assembled whole anyway. */
-    if (job->spec.split && joins_without_nvlink(job->spec.arch) &&
-        bytes_contain(input->data, "\t.file\t"))
+    if (job->spec.split && joins_without_nvlink(job->spec.arch) && will_have_lines(job, input))
         return job_leave_unjoined(job, "line tables cannot be joined below sm_90");
 
     int r = assemble(job, input, mode, &cubin);

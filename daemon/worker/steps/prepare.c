@@ -13,7 +13,40 @@
 #include "daemon/worker/ir/rewrite/rewrite.h"
 #include "daemon/worker/ir/symbols.h"
 #include "daemon/worker/ir/write/print.h"
+#include "daemon/worker/ir/write/write.h"
 #include "daemon/worker/steps/steps.h"
+
+static bool module_flushes_denormals(Unit *unit) {
+    bool any = false;
+
+    function_foreach (function, unit->module) {
+        const char *mode = denormal_mode(unit, function);
+
+        if (LLVMIsDeclaration(function) || startswith(mode, "dynamic"))
+            continue;
+        if (!startswith(mode, "preserve-sign"))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+static bool has_option(const Job *job, const char *prefix) {
+    array_foreach (option, &job->spec.nvvm_options)
+        if (startswith(*option + strspn(*option, "-"), prefix))
+            return true;
+    return false;
+}
+
+/* libNVVM's old reader flushes denormals in all functions or in none, as an option says. */
+static void choose_denormal_mode(Unit *unit) {
+    Job *job = unit->job;
+
+    if (unit->backend != BACKEND_NVVM || unit->arch.number >= MODERN_READER_ARCH || job->spec.lto ||
+        has_option(job, "ftz") || !module_flushes_denormals(unit))
+        return;
+    job->result.flushes_denormals = unit->differs = true;
+}
 
 static int build_module(Unit *unit) {
     Origins origins = {0};
@@ -23,8 +56,10 @@ static int build_module(Unit *unit) {
         r = resolve_aliases(unit);
     if (r >= 0)
         r = symbols_prune(unit);
-    if (r >= 0)
-        r = rewrite_unit(unit);
+    if (r < 0)
+        return r;
+    choose_denormal_mode(unit);
+    r = rewrite_unit(unit);
     if (r < 0)
         return r;
     unit->differs |= r > 0;
@@ -42,23 +77,50 @@ static bool can_split(const Unit *unit) {
     return !is_library(unit) && !wants_full_debug(unit) && !assembly_size;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp(value_name(*(const LLVMValueRef *)a), value_name(*(const LLVMValueRef *)b));
+}
+
+/* The order in which the source defines things leaves no trace. */
+static int split(Unit *unit, Values roots, ValueLists *parts) {
+    array_sort(&roots, compare_names);
+    if (group_roots(unit, roots, parts) < 0)
+        return -EINVAL;
+    *parts = bundle_groups(unit, *parts, PART_COST);
+    return 0;
+}
+
+/* Each text is followed by its legend, if any part needs one. */
+static void add_parts(Job *job, BytesList texts, BytesList legends) {
+    array_foreach (legend, &legends)
+        job->result.has_legends |= legend->size > 0;
+    for (size_t i = 0; i < texts.count; i++) {
+        *array_push(&job->arena, &job->outputs) = texts.items[i];
+        if (job->result.has_legends)
+            job_add_output(job, legends.items[i]);
+    }
+}
+
 static int write_for_libnvvm(Unit *unit) {
     Job *job = unit->job;
     Values roots = symbols_roots(unit);
-    Parts parts = {.items = &roots, .count = 1};
-    BytesList texts = {0};
+    ValueLists parts = {.items = &roots, .count = 1};
+    BytesList texts = {0}, legends = {0};
     LLVMValueRef culprit;
 
     if (intrinsics_to_asm(unit) < 0)
         return -EINVAL;
     rewrite_to_core(unit); /* again, for the operands of that PTX and for what could have passed */
-    if (job->spec.split && can_split(unit))
-        parts = split_roots(unit, roots);
 
-    const char *refusal = write_parts(unit, &parts, &texts, &culprit);
+    bool is_split = job->spec.split && can_split(unit);
+
+    if (is_split && split(unit, roots, &parts) < 0)
+        return -EINVAL;
+
+    const char *refusal = write_parts(unit, &parts, &texts, is_split ? &legends : NULL, &culprit);
 
     if (!refusal) {
-        job->outputs = texts;
+        add_parts(job, texts, legends);
         return 0;
     }
     refusal = arena_printf(unit->arena, "libNVVM cannot take %s", refusal);

@@ -4,8 +4,8 @@
 
 #include "daemon/worker/job.h"
 
-StepFunction step_prepare, step_verify, step_codegen, step_check, step_merge, step_assemble,
-    step_link, step_pack, step_embed, step_subcommand;
+StepFunction step_prepare, step_verify, step_codegen, step_relabel, step_check, step_merge,
+    step_assemble, step_link, step_pack, step_embed, step_subcommand;
 
 /* What step_codegen() runs for LLVM's NVPTX back end. */
 StepFunction codegen_with_llvm;

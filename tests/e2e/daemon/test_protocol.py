@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import Type, frame, kernels, wait_for
+from harness.parts import with_ballast
 from harness.wire import HEADER, compile_meta
 
 
@@ -233,7 +234,7 @@ def test_the_ir_of_several_modules_comes_back_joined(warm_daemon):
     assert reply.output.decode() == modules[0] + modules[2]
 
     two = "".join(f"define ptx_kernel void @{name}() {{\nret void\n}}\n" for name in "ab")
-    parts = warm_daemon.compile(two, emit="ir", split=True).ok()
+    parts = warm_daemon.compile(with_ballast(two), emit="ir", split=True).ok()
     assert parts["parts"] == parts.output.count(b"define ") == 2
 
 

@@ -237,7 +237,12 @@ def test_what_the_dialect_cannot_say_goes_to_llvm_unless_forbidden(warm_daemon, 
 
 @pytest.mark.parametrize(
     ("arch", "options", "backend"),
-    [("sm_80", [], "llvm"), ("sm_80", ["-ftz=1"], "nvvm"), ("sm_100", [], "nvvm")],
+    [
+        ("sm_80", [], "nvvm"),
+        ("sm_80", ["-ftz=0"], "llvm"),
+        ("sm_80", ["-ftz=1"], "nvvm"),
+        ("sm_100", [], "nvvm"),
+    ],
 )
 def test_a_function_that_flushes_denormals_does(warm_daemon, arch, options, backend):
     attribute = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'

@@ -8,6 +8,7 @@ import pytest
 
 from harness import clang, cuda_tool, kernels, run
 from harness.device_code import ASSEMBLY, cuobjdump, kernel_names, machine_code, ptxas
+from harness.parts import clang_with_ballast
 
 CALLER = kernels.module(
     "  %y = call float @_Z5twicef(float %x)", declarations="declare float @_Z5twicef(float)"
@@ -281,13 +282,13 @@ def test_the_report_survives_splitting_and_linking(warm_daemon):
 
 def test_split_ptx_is_one_ordinary_module_with_line_tables(warm_daemon):
     source = """
-extern "C" __device__ int vprintf(const char *, void *);
+
 static __attribute__((noinline)) __device__ float scale(float x, int n) { return x * n + 1; }
 static __device__ float square(float x) { return x * x; }
-__global__ void one(float *p) { *p = scale(square(*p), 1); vprintf("one", 0); }
-__global__ void two(float *p, int n) { *p = scale(square(p[1]), n); vprintf("two", 0); }
+KERNEL one(float *p) { *p = scale(square(*p), 1); vprintf("one", 0); }
+KERNEL two(float *p, int n) { *p = scale(square(p[1]), n); vprintf("two", 0); }
 """
-    module = clang(source, "-gline-tables-only")
+    module = clang_with_ballast(source, "-gline-tables-only")
     whole, split = (warm_daemon.compile(module, split=on).ok() for on in (False, True))
     assert split["parts"] == 2
 
@@ -295,7 +296,7 @@ __global__ void two(float *p, int n) { *p = scale(square(p[1]), n); vprintf("two
         return set(re.findall(rb"\.loc\s+\d+ ([1-9]\d*)", reply.output))
 
     assert lines(split) == lines(whole) >= {b"3", b"5", b"6"}
-    assert kernel_names(ptxas(split.output, "-arch=sm_80")[0]) == ["_Z3onePf", "_Z3twoPfi"]
+    assert kernel_names(ptxas(split.output, "-arch=sm_80")[0]) == ["one", "two"]
 
 
 def test_the_command_reports_on_hits_too(warm_daemon, folder):

@@ -1,205 +1,144 @@
 /*
- * A part takes a copy of the functions and constants that its kernels use. Some symbols must exist
- * only once: these are tied to all that reaches them, and each set of tied symbols is a group.
- * A group is a part, except that tiny ones are bundled, since a part has a fixed cost.
+ * The groups are put in the order of their names' hashes, which makes them the leaves of a binary
+ * trie. All start as one bundle. Then bundles are cut at their forks, those first that divide the
+ * most work for their price, until the cuts cost a set share of compiling the module. An edit
+ * changes the weights along one path of the trie, so the other bundles stay as they are.
  */
 
 #include "daemon/worker/ir/link/split.h"
 
 #include <xxhash.h>
 
-#include "daemon/worker/formats/join.h"
-#include "daemon/worker/ir/symbols.h"
+#include "daemon/worker/ir/link/cost.h"
 
-/* libNVVM and ptxas take about as long to start as to compile this many instructions. */
-#define TINY_WEIGHT 200
-#define LIBRARY_CALL_WEIGHT 25
-/* Up to this many tiny groups are left alone. More are bundled, so many to a part on average. */
-#define FEW_GROUPS 16
-#define BUNDLE_SIZE 8
+/* The cuts may add one part in so many to the work. */
+#define OVERHEAD_SHARE 8
 
-typedef struct Group {
-    struct Group *parent; /* NULL for the one that stands for its set */
-    Values roots;
-} Group;
+typedef struct Leaf {
+    uint64_t hash;
+    const Values *roots;
+    uint64_t work;
+} Leaf;
 
-typedef struct Splitter {
-    Unit *unit;
-    Map groups;     /* tied symbol -> Group */
-    Values pending; /* tied symbols, whose users must follow */
-} Splitter;
+/* A range of leaves. */
+typedef struct Bundle {
+    size_t first, fork, end;
+    uint64_t work, price; /* of a cut at the fork: a part, and the code that both halves need */
+} Bundle;
 
-static Group *group_of(Splitter *s, LLVMValueRef symbol) {
-    MapValue *slot = map_slot(s->unit->arena, &s->groups, symbol);
+typedef struct Bundler {
+    Arena *arena;
+    CostModel costs;
+    uint64_t part_cost;
+    ARRAY(Leaf) leaves;
+    ARRAY(Bundle) open, closed;
+} Bundler;
 
-    if (!slot->pointer) {
-        slot->pointer = arena_new(s->unit->arena, Group, 1);
-        *array_push(s->unit->arena, &s->pending) = symbol;
-    }
+/* The instances of a template share much code, so their hashes start alike and they part last. */
+static uint64_t hash_of_name(const char *name) {
+    uint64_t family = XXH3_64bits(name, strcspn(name, "I"));
 
-    Group *group = slot->pointer;
-
-    for (; group->parent; group = group->parent)
-        group->parent = group->parent->parent ?: group->parent;
-    return group;
+    return family << 32 | (uint32_t)XXH3_64bits(name, strlen(name));
 }
 
-static void tie(Splitter *s, LLVMValueRef a, LLVMValueRef b) {
-    Group *first = group_of(s, a), *second = group_of(s, b);
+/* By a kernel if it has one, since a variable's name may change from one compile to the next. */
+static uint64_t hash_of(const Values *roots) {
+    uint64_t least = UINT64_MAX;
 
-    if (first != second)
-        second->parent = first;
+    array_foreach (root, roots)
+        if (LLVMIsAFunction(*root))
+            least = MIN(least, hash_of_name(value_name(*root)));
+    return least;
 }
 
-/* A constant outlives its last use, and llvm.used is no use. */
-/* A constant on the way is tied like a symbol, so each is walked once. */
-static void tie_users(Splitter *s, LLVMValueRef value) {
-    use_foreach (use, value) {
-        LLVMValueRef user = LLVMGetUser(use);
+static int compare_leaves(const void *a, const void *b) {
+    const Leaf *x = a, *y = b;
 
-        if (LLVMIsAInstruction(user))
-            tie(s, value, function_of(user));
-        else if (is_live_constant(user))
-            tie(s, value, user);
-    }
+    return COMPARE(x->hash, y->hash) ?: COMPARE(x->roots, y->roots);
 }
 
-static bool calls_indirectly(LLVMValueRef function) {
-    instruction_foreach (instruction, function)
-        if (LLVMIsACallInst(instruction) && !LLVMIsAFunction(LLVMGetCalledValue(instruction)) &&
-            !LLVMIsAInlineAsm(LLVMGetCalledValue(instruction)))
-            return true;
-    return false;
+static int compare_bundles(const void *a, const void *b) {
+    return COMPARE(((const Bundle *)a)->first, ((const Bundle *)b)->first);
 }
 
-/* One kernel may store the address of a function, and any other call through it. */
-static void tie_function_addresses(Splitter *s) {
-    LLVMValueRef first = NULL;
-
-    function_foreach (function, s->unit->module)
-        if (is_address_taken(function))
-            tie(s, first = first ?: function, function);
-    function_foreach (function, s->unit->module)
-        if (first && calls_indirectly(function))
-            tie(s, first, function);
+static Cost cost_of_leaves(Bundler *b, size_t first, size_t end) {
+    cost_start(&b->costs);
+    for (size_t i = first; i < end; i++)
+        cost_add(&b->costs, b->leaves.items[i].roots);
+    return b->costs.sum;
 }
 
-/* Each block has its own shared memory, and copies in constant memory could overflow its 64 KB. */
-static bool can_be_copied(LLVMValueRef variable) {
-    unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(variable));
+/* The first leaf with a one in the first bit that the hashes do not share, or else `first`. */
+static size_t fork_of(const Leaf *leaves, size_t first, size_t end) {
+    uint64_t differences = leaves[first].hash ^ leaves[end - 1].hash;
 
-    if (space == SPACE_SHARED)
-        return true;
-    return space != SPACE_CONSTANT && LLVMIsGlobalConstant(variable) &&
-           !LLVMIsExternallyInitialized(variable) &&
-           LLVMGetUnnamedAddress(variable) == LLVMGlobalUnnamedAddr;
+    while (differences && !(leaves[first].hash << __builtin_clzll(differences) >> 63))
+        first++;
+    return first;
 }
 
-/* Where cubins are joined without nvlink, only one of them can have constant memory. */
-static void tie_constant_memory(Splitter *s) {
-    LLVMValueRef first = NULL;
+static Bundle add_bundle(Bundler *b, size_t first, size_t end) {
+    Bundle bundle = {.first = first, .fork = fork_of(b->leaves.items, first, end), .end = end};
 
-    variable_foreach (variable, s->unit->module)
-        if (LLVMGetPointerAddressSpace(LLVMTypeOf(variable)) == SPACE_CONSTANT) {
-            first = first ?: variable;
-            tie(s, first, variable);
+    for (size_t i = first; i < end; i++)
+        bundle.work += b->leaves.items[i].work;
+    if (bundle.fork == first)
+        return *array_push(b->arena, &b->closed) = bundle;
+    bundle.price = b->part_cost + cost_of_leaves(b, first, bundle.fork).reading +
+                   cost_of_leaves(b, bundle.fork, end).reading -
+                   cost_of_leaves(b, first, end).reading;
+    return *array_push(b->arena, &b->open) = bundle;
+}
+
+static Bundle take_best(Bundler *b) {
+    Bundle *best = b->open.items;
+
+    array_foreach (bundle, &b->open)
+        if ((double)bundle->work / (double)bundle->price > (double)best->work / (double)best->price)
+            best = bundle;
+    b->open.count--;
+    return TAKE(*best, b->open.items[b->open.count]);
+}
+
+static void make_bundles(Bundler *b) {
+    uint64_t work = add_bundle(b, 0, b->leaves.count).work;
+    uint64_t reading = cost_of_leaves(b, 0, b->leaves.count).reading;
+    uint64_t budget = (b->part_cost + reading + work) / OVERHEAD_SHARE;
+
+    while (b->open.count) {
+        Bundle bundle = take_best(b);
+
+        if (bundle.price > budget) {
+            *array_push(b->arena, &b->closed) = bundle;
+            continue;
         }
-}
-
-static Parts groups_of(Unit *unit, Values roots) {
-    Splitter s = {.unit = unit};
-    ARRAY(Group *) found = {0};
-    Parts groups = {0};
-
-    array_foreach (root, &roots)
-        group_of(&s, *root);
-    variable_foreach (variable, unit->module)
-        if (is_live_constant(variable) && !can_be_copied(variable))
-            group_of(&s, variable);
-    tie_function_addresses(&s);
-    if (joins_without_nvlink(unit->arch.name))
-        tie_constant_memory(&s);
-    for (size_t i = 0; i < s.pending.count; i++)
-        tie_users(&s, s.pending.items[i]);
-
-    array_foreach (root, &roots) {
-        Group *group = group_of(&s, *root);
-
-        if (!group->roots.count)
-            *array_push(unit->arena, &found) = group;
-        *array_push(unit->arena, &group->roots) = *root;
+        budget -= bundle.price;
+        add_bundle(b, bundle.first, bundle.fork);
+        add_bundle(b, bundle.fork, bundle.end);
     }
-    array_foreach (group, &found)
-        *array_push(unit->arena, &groups) = (*group)->roots;
-    return groups;
+    array_sort(&b->closed, compare_bundles);
 }
 
-/* What is left of the budget after the function, as if all its calls were inlined. */
-static int spend(LLVMValueRef function, int budget) {
-    if (LLVMIsDeclaration(function))
-        return budget - (LLVMGetIntrinsicID(function) ? 0 : LIBRARY_CALL_WEIGHT);
-    instruction_foreach (instruction, function) {
-        if (--budget <= 0)
-            break;
-        if (LLVMIsACallInst(instruction) && LLVMIsAFunction(LLVMGetCalledValue(instruction)))
-            budget = spend(LLVMGetCalledValue(instruction), budget);
+ValueLists bundle_groups(Unit *unit, ValueLists groups, uint64_t part_cost) {
+    Bundler b = {.arena = unit->arena, .part_cost = part_cost};
+    ValueLists parts = {0};
+
+    if (groups.count < 2)
+        return groups;
+    cost_model_init(&b.costs, unit);
+    for (size_t i = 0; i < groups.count; i++) {
+        *array_push(b.arena, &b.leaves) = (Leaf){hash_of(&groups.items[i]), &groups.items[i]};
+        b.leaves.items[i].work = cost_of_leaves(&b, i, i + 1).work;
     }
-    return budget;
-}
+    array_sort(&b.leaves, compare_leaves);
+    make_bundles(&b);
 
-static bool is_tiny(const Values *group) {
-    int budget = TINY_WEIGHT;
+    array_foreach (bundle, &b.closed) {
+        Values *part = array_push(b.arena, &parts);
 
-    array_foreach (root, group)
-        if (LLVMIsAFunction(*root))
-            budget = spend(*root, budget);
-    return budget > 0;
-}
-
-static bool has_code(const Values *group) {
-    array_foreach (root, group)
-        if (LLVMIsAFunction(*root))
-            return true;
-    return false;
-}
-
-/* Where a bundle ends depends on one name, so a change moves no other bundle's bounds. */
-static bool ends_bundle(const Values *group) {
-    const char *name = value_name(group->items[0]);
-
-    return XXH3_64bits(name, strlen(name)) % BUNDLE_SIZE == 0;
-}
-
-static void add_roots(Arena *arena, Values *part, const Values *group) {
-    array_foreach (root, group)
-        *array_push(arena, part) = *root;
-}
-
-static int compare_names(const void *a, const void *b) {
-    return strcmp(value_name(*(const LLVMValueRef *)a), value_name(*(const LLVMValueRef *)b));
-}
-
-Parts split_roots(Unit *unit, Values roots) {
-    Parts parts = {0}, tiny = {0};
-    Values bundle = {0}, data = {0};
-
-    qsort(roots.items, roots.count, sizeof roots.items[0], compare_names);
-
-    Parts groups = groups_of(unit, roots);
-
-    array_foreach (group, &groups)
-        if (has_code(group))
-            *array_push(unit->arena, is_tiny(group) ? &tiny : &parts) = *group;
-        else
-            add_roots(unit->arena, &data, group);
-    array_foreach (group, &tiny) {
-        add_roots(unit->arena, &bundle, group);
-        if (tiny.count <= FEW_GROUPS || ends_bundle(group) || group == tiny.items + tiny.count - 1)
-            *array_push(unit->arena, &parts) = TAKE(bundle, (Values){0});
+        for (size_t i = bundle->first; i < bundle->end; i++)
+            array_foreach (root, b.leaves.items[i].roots)
+                *array_push(b.arena, part) = *root;
     }
-    if (parts.count == 1)
-        add_roots(unit->arena, parts.items, &data);
-    else if (data.count)
-        *array_push(unit->arena, &parts) = data;
     return parts;
 }

@@ -1,9 +1,12 @@
 #pragma once
 
-#include "daemon/worker/ir/write/write.h"
+#include "daemon/worker/ir/link/group.h"
+
+/* Costs are estimates of CPU time, in microseconds. This is for starting libNVVM and ptxas. */
+#define PART_COST 20000
 
 /*
- * Deals a pruned module's roots out into parts that share no state, and so can be compiled apart.
- * Which roots go together depends on what they reach and on their names alone.
+ * Bundles groups into as many parts as a cold compile can afford, if each costs `part_cost` more
+ * than its code does. The parts depend on the module alone, and a change of one group moves few.
  */
-Parts split_roots(Unit *unit, Values roots);
+ValueLists bundle_groups(Unit *unit, ValueLists groups, uint64_t part_cost);

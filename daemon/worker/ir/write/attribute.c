@@ -96,18 +96,17 @@ void put_value_attributes(Writer *w, LLVMValueRef function, LLVMAttributeIndex i
 }
 
 static void put_floating_point_mode(Writer *w, LLVMValueRef function) {
-    const char *denormals = string_attribute(w->unit, function, "denormal-fp-math-f32")
-                                ?: string_attribute(w->unit, function, "denormal-fp-math");
+    const Job *job = w->unit->job;
 
     for (const char *const *name = kept_if_true; *name; name++)
         if (streq(string_attribute(w->unit, function, *name) ?: "", "true"))
             put(w, " \"$s\"=\"true\"", *name);
-    if (!denormals || !startswith(denormals, "preserve-sign"))
+    if (!startswith(denormal_mode(w->unit, function), "preserve-sign"))
         return;
     if (!w->typed)
         put(w, " \"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"");
-    else if (!strings_contain(&w->unit->job->spec.nvvm_options, "-ftz=1"))
-        refuse(w, "a function that flushes denormals, unless -ftz=1 is given");
+    else if (!job->result.flushes_denormals && !strings_contain(&job->spec.nvvm_options, "-ftz=1"))
+        refuse(w, "flushing denormals in only some functions, or against -ftz");
 }
 
 void put_function_attributes(Writer *w, LLVMValueRef holder) {

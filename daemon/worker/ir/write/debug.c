@@ -198,10 +198,11 @@ static const char *translate(Writer *w, LLVMMetadataKind kind, DebugField field)
 
 static void put_location(Writer *w, MetadataNode node) {
     LLVMMetadataRef location = node.metadata, caller = LLVMDILocationGetInlinedAt(location);
+    LLVMMetadataRef scope = LLVMDILocationGetScope(location);
+    unsigned line = placeholder_for_line(w, scope, LLVMDILocationGetLine(location));
 
-    put(w, "$s!DILocation(line: $u, column: $u, scope: $M", node.distinct ? "distinct " : "",
-        LLVMDILocationGetLine(location), LLVMDILocationGetColumn(location),
-        LLVMDILocationGetScope(location));
+    put(w, "$s!DILocation(line: $u, column: $u, scope: $M", node.distinct ? "distinct " : "", line,
+        placeholder_for_column(w, line, LLVMDILocationGetColumn(location)), scope);
     put(w, caller ? ", inlinedAt: !$u)" : ")", caller ? node_number(w, caller, true) : 0);
 }
 
@@ -219,9 +220,12 @@ void put_debug_node(Writer *w, MetadataNode node) {
 
     put(w, "$s(", printed.head);
     array_foreach (field, &printed.fields) {
-        const char *text = matches(brief ? line_table_fields : known_fields[kind], field->name)
-                               ? translate(w, kind, *field)
-                               : NULL;
+        if (!matches(brief ? line_table_fields : known_fields[kind], field->name))
+            continue;
+        if (brief || kind == LLVMDILexicalBlockMetadataKind)
+            field->value = placeholder_for_field(w, node.metadata, field->name, field->value);
+
+        const char *text = translate(w, kind, *field);
         if (text)
             put(w, "$s$s", TAKE(separator, ", "), text);
     }

@@ -6,15 +6,24 @@
 #include "daemon/worker/ir/symbols.h"
 #include "daemon/worker/ir/write/writer.h"
 
+static const char *name_of(Writer *w, LLVMValueRef global, bool root) {
+    const char *name = symbol_ptx_name(&w->arena, global, root, &w->renamed_count);
+    bool is_local = !root && !LLVMIsDeclaration(global) &&
+                    !(LLVMIsAGlobalVariable(global) && is_internal(global) &&
+                      LLVMIsExternallyInitialized(global));
+
+    return w->source->has_placeholders && is_local ? placeholder_for_name(w, name) : name;
+}
+
 static WrittenGlobal *add_symbol(Writer *w, LLVMValueRef global, bool root) {
     WrittenGlobal *symbol = arena_new(&w->arena, WrittenGlobal, 1);
     LLVMTypeRef type = LLVMGlobalGetValueType(global);
 
     *symbol = (WrittenGlobal){
         .global = global,
-        .name = symbol_ptx_name(&w->arena, global, root, &w->renamed_count),
+        .name = name_of(w, global, root),
         .type = LLVMIsAFunction(global) ? signature_text(w, global, type) : written_type(w, type),
-
+        .is_root = root,
     };
     map_slot(&w->arena, &w->symbol_of, global)->pointer = symbol;
     *array_push(&w->arena, &w->symbols) = symbol;
@@ -50,11 +59,14 @@ static const char *linkage_text(Writer *w, LLVMValueRef global) {
 
 static void write_variable(Writer *w, const WrittenGlobal *symbol) {
     LLVMValueRef variable = symbol->global;
+    /* A part may have a copy of another's constant. */
+    bool is_copy = w->source->has_placeholders && !symbol->is_root && !LLVMIsDeclaration(variable);
 
     if (LLVMIsThreadLocal(variable))
         refuse(w, "the thread-local variable %s", symbol->name);
     w->out = &w->variables;
-    put(w, "@$s =$s$s addrspace($u)$s $s $s", symbol->name, linkage_text(w, variable),
+    put(w, "@$s =$s$s addrspace($u)$s $s $s", symbol->name,
+        is_copy ? " internal" : linkage_text(w, variable),
         LLVMGetUnnamedAddress(variable) == LLVMGlobalUnnamedAddr ? " unnamed_addr" : "",
         LLVMGetPointerAddressSpace(LLVMTypeOf(variable)),
         LLVMIsExternallyInitialized(variable) ? " externally_initialized" : "",
@@ -136,7 +148,7 @@ static Bytes join_sections(Writer *w) {
     return job_take_buffer(w->unit->job, &w->types);
 }
 
-static Bytes write_part(Source *source, const Values *roots) {
+static Bytes write_part(Source *source, const Values *roots, Bytes *legend) {
     Writer w = {.source = source,
                 .unit = source->unit,
                 .arena.exhausted = source->unit->arena->exhausted,
@@ -162,6 +174,8 @@ static Bytes write_part(Source *source, const Values *roots) {
 
     Bytes text = join_sections(&w);
 
+    if (w.compile_unit && source->has_placeholders)
+        *legend = legend_write(&w.legend, w.unit->job);
     arena_deinit(&w.arena);
     return text;
 }
@@ -183,7 +197,8 @@ static void index_annotations(Source *source) {
     }
 }
 
-const char *write_parts(Unit *unit, const Parts *parts, BytesList *texts, LLVMValueRef *culprit) {
+const char *write_parts(Unit *unit, const ValueLists *parts, BytesList *texts, BytesList *legends,
+                        LLVMValueRef *culprit) {
     static const char *const layouts[2][2] = {{LAYOUT_NVVM_MODERN, LAYOUT_NVVM_MODERN_SHORT},
                                               {LAYOUT_NVVM, LAYOUT_NVVM_SHORT}};
     bool typed = unit->arch.number < MODERN_READER_ARCH;
@@ -193,6 +208,7 @@ const char *write_parts(Unit *unit, const Parts *parts, BytesList *texts, LLVMVa
         .typed = typed,
         .used = symbols_used(unit),
         .full_debug = wants_full_debug(unit),
+        .has_placeholders = legends,
     };
     const char *conflict = layout_conflict(unit, unit->module, source.layout);
 
@@ -200,9 +216,11 @@ const char *write_parts(Unit *unit, const Parts *parts, BytesList *texts, LLVMVa
         source.refusal = arena_printf(unit->arena, "this data layout for %s", conflict);
     index_annotations(&source);
     for (size_t i = 0; i < parts->count && !source.refusal; i++) {
-        Bytes text = write_part(&source, &parts->items[i]);
+        Bytes legend = {0}, text = write_part(&source, &parts->items[i], &legend);
 
         *array_push(unit->arena, texts) = text;
+        if (legends)
+            *array_push(unit->arena, legends) = legend;
     }
     *culprit = source.culprit;
     return source.refusal;

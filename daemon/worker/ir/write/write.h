@@ -11,10 +11,12 @@
 
 #include "daemon/worker/ir/unit.h"
 
-typedef ARRAY(Values) Parts; /* the roots of each */
-
 /*
- * Adds one text for each part. Returns NULL, or what the dialect cannot say, and then `culprit` is
- * the instruction or symbol that has it, if there is one.
+ * Adds one text for each part's roots. Returns NULL, or what the dialect cannot say, and then
+ * `culprit` is the instruction or symbol that has it, if there is one.
+ *
+ * With `legends`, placeholders stand for local names and for lines, and each part adds its legend:
+ * no bytes unless it has a line table.
  */
-const char *write_parts(Unit *unit, const Parts *parts, BytesList *texts, LLVMValueRef *culprit);
+const char *write_parts(Unit *unit, const ValueLists *parts, BytesList *texts, BytesList *legends,
+                        LLVMValueRef *culprit);

@@ -7,6 +7,7 @@
 
 #include <llvm-c/DebugInfo.h>
 
+#include "daemon/worker/formats/legend.h"
 #include "daemon/worker/ir/map.h"
 #include "daemon/worker/ir/unit.h"
 
@@ -16,7 +17,7 @@
 typedef struct Source {
     Unit *unit;
     const char *layout;
-    bool typed, full_debug;
+    bool typed, full_debug, has_placeholders;
     Map used;        /* the members of llvm.used */
     Map annotations; /* symbol -> Values, its nodes in nvvm.annotations */
     Map intrinsics;  /* declaration -> its row in the table */
@@ -28,6 +29,7 @@ typedef struct Source {
 typedef struct WrittenGlobal {
     LLVMValueRef global;
     const char *name, *type; /* of what it points at */
+    bool is_root;
 } WrittenGlobal;
 
 typedef struct MetadataNode {
@@ -59,6 +61,9 @@ typedef struct Writer {
 
     LLVMMetadataRef compile_unit; /* stands for them all */
     ARRAY(LLVMMetadataRef) debug_variables;
+
+    Legend legend;
+    Map line_numbers; /* file -> Map from a line to its placeholder */
 } Writer;
 
 /* An operand, perhaps a pointer that is cast for one use. */
@@ -129,6 +134,14 @@ void put_metadata(Writer *w, LLVMMetadataRef metadata);
 void end_instruction(Writer *w, LLVMValueRef instruction);
 unsigned node_number(Writer *w, LLVMMetadataRef metadata, bool distinct);
 void write_metadata(Writer *w);
+
+/* placeholder.c. A name is spelled as between quotes. */
+const char *placeholder_for_name(Writer *w, const char *name);
+/* These give the value itself unless the text has placeholders. A column takes its line's. */
+unsigned placeholder_for_line(Writer *w, LLVMMetadataRef scope, unsigned line);
+unsigned placeholder_for_column(Writer *w, unsigned line, unsigned column);
+const char *placeholder_for_field(Writer *w, LLVMMetadataRef node, const char *name,
+                                  const char *value);
 
 /* debug.c */
 bool debug_node_is_known(LLVMMetadataRef node);
