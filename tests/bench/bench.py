@@ -1,5 +1,6 @@
 """What the rows measure with."""
 
+import os
 import shutil
 import time
 from contextlib import ExitStack
@@ -94,3 +95,12 @@ def memory(pid, field="VmRSS"):
 def cpu_seconds(pid):
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def family_cpu_seconds(daemon):
+    """With its workers, and the tools that they have waited for."""
+    total = 0
+    for pid in (daemon.pid, *daemon.workers()):
+        children = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+        total += cpu_seconds(pid) + sum(map(int, children)) / os.sysconf("SC_CLK_TCK")
+    return total

@@ -1,9 +1,10 @@
 """Rows on compiling."""
 
 import modules
-from bench import ARCH, NVVMC, ONESHOT, contest, nvvm_files, seconds, step_total
-from harness import cuda_tool, kernels, run
+from bench import ARCH, NVVMC, ONESHOT, contest, family_cpu_seconds, nvvm_files, seconds, step_total
+from harness import clang, cuda_tool, kernels, run
 from harness.daemon import temporary_daemon
+from harness.parts import UNOPTIMISED
 from results import Result, by_round
 
 
@@ -75,7 +76,31 @@ def split(bench):
         theirs.append(seconds(whole))
     against, module = "libNVVM, then ptxas", f"{big.kernels} kernels to a cubin, --split"
     yield Result(f"{module}, cold", cold, against, theirs, faster=1.4, charted=True)
-    yield Result(f"{module}, one edited", again, against, theirs, faster=20, charted=True)
+    yield Result(f"{module}, one edited", again, against, theirs, faster=40, charted=True)
+
+
+def cold_cpu_seconds(module, split):
+    """Of the daemon, its warm workers and their tools."""
+    with temporary_daemon("--workers", 1) as daemon, daemon.connect() as client:
+        client.socket.settimeout(None)
+        client.compile(kernels.with_libdevice(), emit="cubin").ok()
+        before = family_cpu_seconds(daemon)
+        client.compile(module, emit="cubin", arch="sm_80", split=split).ok()
+        return family_cpu_seconds(daemon) - before
+
+
+def split_cost(bench):
+    def result(name, module, rounds=5):
+        pairs = [[cold_cpu_seconds(module, on) for on in (True, False)] for _ in range(rounds)]
+        split, whole = zip(*pairs, strict=True)
+        return Result(f"CPU of --split, cold, {name}", split, "without it", whole, at_most=1.25)
+
+    source = modules.cuda_kernels(100)
+    yield result("100 small kernels", clang(source))
+    yield result("the same, unoptimised", clang(source, *UNOPTIMISED))
+    if bench.programs:
+        big = bench.program("big")
+        yield result(f"{big.kernels} kernels", big.files[0], rounds=1)
 
 
 def corpus(bench):
@@ -98,4 +123,4 @@ def corpus(bench):
     yield Result("the corpus, cold, 2 workers", times[2], "1 worker", times[1], faster=1.8)
 
 
-ROWS = [miss_warm, miss_small, split, corpus]
+ROWS = [miss_warm, miss_small, split, split_cost, corpus]

@@ -30,6 +30,26 @@ def with_kernels(count, degree=2):
     return f'target triple = "nvptx64-nvidia-cuda"\n{text}'
 
 
+def cuda_kernels(count):
+    """CUDA source of small kernels, written through templates as people do."""
+    head = """
+        template <class T> struct Span {
+            T *items; int size;
+            __device__ T &operator[](int i) const { return items[i]; }
+        };
+        template <class T, class F> __device__ void each(Span<T> span, F f) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < span.size) span[i] = f(span[i]);
+        }
+        template <class T> __device__ T mix(T a, T b, T t) { return a + (b - a) * t; }
+    """
+    return head + "".join(
+        f"__global__ void k{i}(Span<float> span, float t) {{"
+        f" each(span, [=](float x) {{ return mix(x, {i}.5f, t); }}); }}\n"
+        for i in range(count)
+    )
+
+
 def of_size(size):
     """Kernels of about 4 KB each."""
     degree = 50
