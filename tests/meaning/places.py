@@ -246,6 +246,7 @@ CONVERTED = [*map(shape, LANES), *map(shape, ["<2 x i8>", "<3 x i1>", "<3 x i16>
 PLACES = {
     "argument": (argument, DATA + POINTERS),
     "indirect_argument": (partial(argument, indirect=True), DATA + POINTERS),
+    "result": (result, DATA + POINTERS),
     "indirect_result": (partial(result, indirect=True), DATA + POINTERS),
     "byval": (byval, DATA + POINTERS),
     "indirect_byval": (partial(byval, indirect=True), DATA + POINTERS),
@@ -253,7 +254,9 @@ PLACES = {
     "byval_padding": (byval_bytes, DATA),
     "kernel_parameter": (kernel_parameter, DATA),
     "kernel_byval": (kernel_byval, DATA),
+    "initialiser": (initialiser, DATA),
     "load": (loads, DATA),
+    "store": (stores, DATA + POINTERS),
     "copy": (copies, DATA),
     "copy_of_pointer": (copies_of_pointers, POINTERS),
     "choice": (choice, DATA + POINTERS),

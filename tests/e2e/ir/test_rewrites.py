@@ -26,7 +26,6 @@ def test_ptx_computes_what_the_cpu_does(warm_daemon, name):
     make, write, oldest_arch = GROUPS[name]
     routes = ROUTES if name in PLACES else ROUTES + OTHER_ROUTES
     routes = [route for route in routes if int(route.arch[3:]) >= oldest_arch]
-    routes = [Route("llvm", "sm_90") if route == ROUTES[-1] else route for route in routes]
     check(warm_daemon, cases := list(make()), routes, write)
     # That request only has ptxas read the PTX. Assembling takes longer, so the routes share it.
     for turn, route in enumerate(routes):
