@@ -28,7 +28,7 @@ def parse_arguments():
     )
     add("--nvvm-option", action="append", default=[], help="such as --nvvm-option=-opt=0")
     add("--timeout", default="30s", help="after which a compile counts as hanging")
-    add("--reduce", type=int, default=3, help="how many of the programs that differ to reduce")
+    add("--reduce", type=int, default=3, help="how many programs that fail alike to reduce")
     add("--save", type=Path, default=BUILD / "differential", help="the folder for those programs")
     return parser.parse_args()
 

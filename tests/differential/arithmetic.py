@@ -24,7 +24,7 @@ def overflow(name):
 
 
 # Each makes %r of type T from %x, %y and %z of that type, and %c of B, which has a bit for each
-# lane. %e and %f have defined bits even as NaNs. #NAME is a constant.
+# lane. %e and %f are no NaNs. #NAME is a constant.
 SHIFTS = ["shl", "lshr", "ashr"]
 TOO_FAR = "%r.bad = icmp uge T %y, #bits"
 INTEGERS = [
@@ -154,7 +154,9 @@ def comparison(f, kind):
     if operand.stored.size > 64:
         return None
     if operand.is_real:
-        classes = f"call B @llvm.is.fpclass(T %e, i32 {f.seeded.randrange(1024)})"
+        # Whether a computed NaN signals is open, so the first two bits are alike.
+        mask = f.seeded.randrange(256) << 2 | f.choose(0, 3)
+        classes = f"call B @llvm.is.fpclass(T %x, i32 {mask})"
         test = f.choose(*(f"fcmp {test} T %x, %y" for test in REAL_TESTS), classes)
         return expand(f, operand, f"%r = {test}", kind)
     test = f"icmp {f.choose(*INTEGER_TESTS)} T"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from meaning.case import module
 from meaning.cpu import CpuError, run_on_cpu
 from meaning.routes import verdicts
 
@@ -23,7 +22,7 @@ class Source:
 
 
 SOURCES = {
-    "ir": Source(random_ir.generate, module, 25),
+    "ir": Source(random_ir.generate, random_ir.module, random_ir.RUN),
     "csmith": Source(csmith.generate, csmith.module, csmith.RUN, csmith.Program.is_defined),
 }
 
@@ -48,7 +47,8 @@ def references_of(source, programs, ir):
 class Campaign:
     def __init__(self, daemon, routes, folder, reductions, **options):
         self.daemon, self.routes, self.folder, self.options = daemon, routes, folder, options
-        self.reductions = reductions  # that may still be made
+        self.reductions = reductions  # of programs that fail alike
+        self.failures = Counter()  # by symptom and routes
         self.counts = Counter()  # by source and outcome
 
     def run(self, name, seeds):
@@ -80,8 +80,8 @@ class Campaign:
             same = symptom(self.verdict(source, smaller, route)) == symptom(verdict)
             return same and source.is_defined(smaller)
 
-        if self.reductions and fails(program):
-            self.reductions -= 1
+        self.failures[likeness := (symptom(verdict), *wrong)] += 1
+        if self.failures[likeness] <= self.reductions and fails(program):
             program = reduce(program, fails)
             verdict = self.verdict(source, program, route)
         self.folder.mkdir(parents=True, exist_ok=True)

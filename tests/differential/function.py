@@ -6,7 +6,7 @@ function's parameters are whatever its body came to need.
 
 from contextlib import contextmanager
 
-from meaning.aggregates import Aggregate, Array, Struct
+from meaning.aggregates import Array, Struct
 from meaning.builder import Function, Program, Value
 from meaning.shapes import FORMATS, Shape, shape
 
@@ -23,9 +23,9 @@ class RandomProgram(Program):
     drawing from everything (Groce and others, Swarm Testing, 2012).
     """
 
-    def __init__(self, name, producers, effects):
-        super().__init__(name)
-        seeded = self.seeded
+    def __init__(self, seed, producers, effects, spaces):
+        super().__init__(f"ir {seed}")
+        self.seed, seeded = seed, self.seeded
         lanes = seeded.sample(USUAL_LANES, 2) + seeded.sample(ODD_LANES, seeded.randrange(3))
         self.lanes = [shape(lane).lane for lane in lanes]
         self.counts = seeded.choice(
@@ -35,6 +35,7 @@ class RandomProgram(Program):
         self.effects = self.some_of(effects)
         self.region_size = seeded.choice([16, 32, 32, 64])
         self.region_alignment = seeded.choice([4, 8, 16, 16, 16])
+        self.spaces = spaces  # that a pointer's type may name
         self.budget = 0  # how many more times a rule may be used
 
     def some_of(self, rules):
@@ -132,15 +133,15 @@ class RandomFunction(Function):
         return self.lasting[-1]
 
     def exact(self, kind):
-        """A value whose bits are defined, which those of a computed NaN are not."""
+        """A Shape whose bits are defined, so no NaN."""
         value = self.value(kind)
-        if isinstance(kind, Aggregate) or not kind.is_real:
+        if not kind.is_real:
             return value
-        quiet = kind.lane.infinity | 1 << (kind.lane.fraction - 1)
+        other = kind.splat(kind.lane.encode(1.5))
         return self.emit(
             kind,
             f"%r.nan = fcmp uno {value}, {value.name}",
-            f"%r = select {kind.of('i1')} %r.nan, {kind} {kind.splat(quiet)}, {value}",
+            f"%r = select {kind.of('i1')} %r.nan, {kind} {other}, {value}",
         )
 
     @contextmanager

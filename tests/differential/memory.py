@@ -64,7 +64,7 @@ def constant_region(f):
     size, element = f.program.region_size, f.any_shape()
     if element.bits != 8 * element.size or element.size > size:
         element = BYTE
-    space = f.choose(GENERIC, GLOBAL, CONSTANT, CONSTANT)
+    space = f.choose(GENERIC, GLOBAL, *[CONSTANT] * 2 * (CONSTANT in f.program.spaces))
     name = f.program.define(
         f"@own.r = {f.choose('', 'internal', 'private unnamed_addr')} addrspace({space}) "
         f"{f.choose('global', 'constant')} {f.constant(Array(size // element.size, element))}, "
@@ -166,7 +166,8 @@ def through_call(f, pointer, _writable):
 
 
 def other_space(f, pointer, _writable):
-    return f.in_space(pointer, GENERIC if pointer.kind.space else pointer.kind.origin or GENERIC)
+    narrows = pointer.kind.space == GENERIC and pointer.kind.origin in f.program.spaces
+    return f.in_space(pointer, pointer.kind.origin if narrows else GENERIC)
 
 
 def region(f, writable=False):

@@ -1,14 +1,28 @@
 """Seeded programs in LLVM IR that are free of undefined behaviour."""
 
+from harness import run
+from meaning import case
+from meaning.aggregates import CONSTANT, GLOBAL, LOCAL, SHARED
+
 from . import arithmetic, control, memory
 from .function import RandomFunction, RandomProgram
 
 PRODUCERS = arithmetic.PRODUCERS | memory.PRODUCERS | control.PRODUCERS
 EFFECTS = memory.EFFECTS | control.EFFECTS
+RUN = 25  # seeds in a row that are written in one style
+# Triton's, in which libNVVM takes only shared pointers as short.
+SHORT_POINTERS = 'target datalayout = "e-p3:32:32-p4:32:32-p5:32:32-i64:64-i128:128-n16:32:64"\n'
+# A header and a level. Most front ends optimise first, which brings in newer flags and intrinsics.
+STYLES = [("", None), ("", "-O2"), (SHORT_POINTERS, None), ("", None), (SHORT_POINTERS, "-O3")]
+
+
+def style_of(seed):
+    return STYLES[seed // RUN % len(STYLES)]
 
 
 def generate(seed):
-    program = RandomProgram(f"ir {seed}", PRODUCERS, EFFECTS)
+    spaces = [GLOBAL, SHARED] if style_of(seed)[0] else [GLOBAL, SHARED, CONSTANT, LOCAL]
+    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces)
     kernel = RandomFunction(program)
     program.budget = kernel.choose(8, 12, 16, 24, 40)
     while program.budget > 0:
@@ -17,3 +31,15 @@ def generate(seed):
     kernel.leave()
     attributes = kernel.choose(("", ""), ("noalias readonly", "noalias"))
     return program.finish(kernel, attributes)
+
+
+def optimise(ir, level):
+    return run(
+        "opt-22", level, "-S", "-mtriple=nvptx64-nvidia-cuda", "-mcpu=sm_80", input=ir
+    ).stdout
+
+
+def module(programs):
+    header, level = style_of(programs[0].seed)
+    ir = header + case.module(programs)
+    return optimise(ir, level) if level else ir

@@ -47,7 +47,7 @@ def judge_ptx(ptx, cases, references):
 def verdicts(daemon, route, cases, references, write=module, ir=None, **options):
     """As judge_ptx(). If the module does not compile, each case is tried alone."""
     reply = daemon.compile(ir or write(cases), backend=route.backend, arch=route.arch, **options)
-    problem = f"{reply.status}: {reply.message} {reply.log[:300]}".strip()
+    problem = " ".join(f"{reply.status}: {reply.message} {reply.log[:300]}".split())
     if reply.status == "ok":
         try:
             return judge_ptx(reply.output, cases, references)

@@ -8,7 +8,7 @@ import pytest
 from differential import csmith, random_ir
 from differential.campaign import SOURCES, Campaign
 from differential.reduce import without
-from harness import Daemon, run
+from harness import Daemon
 from meaning.case import module
 from meaning.cpu import run_on_cpu
 from meaning.routes import Route
@@ -37,7 +37,7 @@ def test_optimising_changes_no_result_even_with_statements_dropped():
     programs = [random_ir.generate(seed) for seed in range(30)]
     programs += [without(each, each.droppable()[::4]) for each in programs]
     ir = module(programs)
-    optimised = run("opt-22", "-O2", "-S", "-mtriple=nvptx64-nvidia-cuda", input=ir).stdout
+    optimised = random_ir.optimise(ir, "-O2")
     outputs = zip(programs, run_on_cpu(optimised, programs), run_on_cpu(ir, programs), strict=True)
     assert [each.difference(got, plain) for each, got, plain in outputs] == [None] * len(programs)
 
