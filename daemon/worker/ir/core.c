@@ -70,8 +70,8 @@ static const struct {
     {LLVMInsertValue, AGGREGATE},
     {LLVMExtractElement, HALF_X2 | MEMORY_VECTOR}, /* all at a constant index */
     {LLVMExtractElement, BFLOAT_X2, .condition = MODERN},
-    {LLVMInsertElement, HALF_X2 | MEMORY_VECTOR},
-    {LLVMInsertElement, BFLOAT_X2, .condition = MODERN},
+    {LLVMInsertElement, MEMORY_VECTOR},
+    {LLVMInsertElement, HALF_X2 | BFLOAT_X2, .condition = MODERN},
 
     {LLVMAdd, INTEGER},
     {LLVMSub, INTEGER},

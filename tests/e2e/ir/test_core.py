@@ -9,7 +9,7 @@ from harness import kernels
 from harness.executor import Launch, Pointer, execute
 from meaning.case import Case, module
 from meaning.core import case_for, case_for_intrinsic, listed_intrinsics, listed_pairs
-from meaning.routes import check
+from meaning.routes import ROUTES, check
 
 PAIRS = list(listed_pairs())
 
@@ -17,6 +17,13 @@ PAIRS = list(listed_pairs())
 @pytest.mark.parametrize("casts", [False, True])
 def test_each_listed_pair_computes_what_a_cpu_does(warm_daemon, casts):
     check(warm_daemon, [case_for(pair) for pair in PAIRS if bool(pair.result) == casts])
+
+
+def test_short_floats_need_no_optimiser(warm_daemon):
+    """libNVVM's optimiser can hide what its back end fails on."""
+    cases = [case_for(pair) for pair in PAIRS if re.search("half|bfloat", str(pair))]
+    routes = [route for route in ROUTES if route.backend == "nvvm"]
+    check(warm_daemon, cases, routes, nvvm_options=["-opt=0"])
 
 
 def test_each_listed_intrinsic_computes_what_a_cpu_does(warm_daemon):

@@ -127,7 +127,23 @@ static Value extract_lane(Unit *unit, const Operation *op) {
     return result;
 }
 
+/* LLVM 7 cannot take the bits of a pair that it has put together itself. */
+static Value insert_into_pair(Unit *unit, const Operation *op, unsigned index) {
+    Value lanes[2];
+
+    lanes[index] = emit_bits_of(unit, op->y);
+    lanes[!index] =
+        LLVMIsUndef(op->x) ? lanes[index] : emit_bits_of(unit, emit_lane(unit, op->x, !index));
+
+    Value bits = emit_ptx(unit, PTX_PURE, "mov.b32 $0, {$1, $2};", integer_type(unit, 32), lanes,
+                          ARRAY_SIZE(lanes));
+
+    return emit_cast(unit, LLVMBitCast, bits, op->type);
+}
+
 static Value insert_known_lane(Unit *unit, const Operation *op, unsigned index) {
+    if (!has_parts(unit, op->type))
+        return insert_into_pair(unit, op, index);
     if (part_type(unit, op->type, 0) == lane_type(op->type))
         return emit_with_part(unit, op->instruction, op->x, index, op->y);
 
