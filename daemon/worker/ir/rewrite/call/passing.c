@@ -70,6 +70,11 @@ static bool is_scalar(const Unit *unit, Type type) {
            size_of(unit, type) <= 8;
 }
 
+/* Back ends declare one with 32 bits on one side of a call, and with 64 on the other. */
+static bool is_short_pointer(const Unit *unit, Type type) {
+    return type_is(type, LLVMPointerTypeKind) && size_of(unit, type) < 8;
+}
+
 Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index) {
     Passing passing = {type, type, type, .is_signed = attribute_at(holder, index, "signext")};
 
@@ -83,7 +88,7 @@ Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index
     } else if (!is_scalar(unit, type)) {
         pass_as_bytes(unit, &passing, type,
                       attribute_number(holder, index, "alignstack") ?: alignment_of(unit, type));
-    } else if (integer_bits(type) > 1) {
+    } else if (integer_bits(type) > 1 || is_short_pointer(unit, type)) {
         passing.passed = passing.stored = integer_type(unit, 8 * size_of(unit, type));
     }
     return passing;
@@ -111,7 +116,8 @@ Value emit_passed(Unit *unit, const Passing *passing, Value value) {
     if (!size_of(unit, passing->stored))
         return LLVMConstNull(passing->passed);
     if (!is_aggregate(passing->passed))
-        return emit_resize(unit, value, integer_bits(passing->passed), passing->is_signed);
+        return emit_resize(unit, emit_bits_of(unit, value), integer_bits(passing->passed),
+                           passing->is_signed);
 
     Value stored = passing->kind == PASS_CONTENTS
                        ? emit_load(unit, passing->stored, value, passing->alignment)

@@ -2,9 +2,10 @@
 
 /*
  * How one argument or result crosses a call, the same for every back end and for nvcc. A machine
- * scalar goes as it is, and an integer of an odd width as the next wider one. All else is what PTX
- * declares as `.align A .b8 name[SIZE]`, and goes as a structure or an array in its storage type.
- * That includes what is passed `byval`, of which the callee makes its own copy.
+ * scalar goes as it is, and an integer of an odd width or a 32-bit pointer as a machine integer.
+ * All else is what PTX declares as `.align A .b8 name[SIZE]`, and goes as a structure or an array
+ * in its storage type. That includes what is passed `byval`, of which the callee makes its own
+ * copy.
  */
 
 #include "daemon/worker/ir/emit.h"

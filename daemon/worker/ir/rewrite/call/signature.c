@@ -182,8 +182,9 @@ int rewrite_signatures(Unit *unit) {
                 plan(unit, &calls, instruction, signature_of_call(unit, instruction));
     }
     array_foreach (call, &calls) {
-        if (TAKE(caller, function_of(call->holder)) != function_of(call->holder))
+        if (function_of(call->holder) != caller)
             buffer = NULL;
+        caller = function_of(call->holder);
         rewrite_call(unit, call->holder, &call->signature, &buffer);
     }
     array_foreach (function, &functions)
