@@ -1,7 +1,5 @@
 #include "daemon/worker/formats/legend.h"
 
-#include <ctype.h>
-
 #define LINE "; line "
 #define NAME "; name "
 
@@ -17,21 +15,6 @@ Bytes legend_write(const Legend *legend, Job *job) {
     array_foreach (name, &legend->names)
         buffer_printf(&text, NAME "%s\n", *name);
     return job_take_buffer(job, &text);
-}
-
-static const char *unescape(char *name) {
-    char *to = name;
-
-    for (const char *from = name; *from; to++)
-        if (from[0] == '\\' && isxdigit((uint8_t)from[1]) && isxdigit((uint8_t)from[2])) {
-            *to = (char)strtoul((char[]){from[1], from[2], 0}, NULL, 16);
-            from += strlen("\\FF");
-        } else {
-            from += startswith(from, "\\\\") != NULL;
-            *to = *from++;
-        }
-    *to = '\0';
-    return name;
 }
 
 static LegendLine read_line(char *numbers, Arena *arena) {
@@ -51,7 +34,7 @@ Legend legend_read(Bytes text, Arena *arena) {
         if (startswith(copy, LINE))
             *array_push(arena, &legend.lines) = read_line(copy + strlen(LINE), arena);
         else if (startswith(copy, NAME))
-            *array_push(arena, &legend.names) = unescape(copy + strlen(NAME));
+            *array_push(arena, &legend.names) = copy + strlen(NAME);
     }
     return legend;
 }

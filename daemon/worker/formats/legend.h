@@ -7,7 +7,7 @@
  *   legend := ("; line " LINE (" " COLUMN)* "\n")* ("; name " NAME "\n")*
  *
  * The Nth line, from 1, is N in the part, and so is a line's Nth column. The Nth name, from 0, is
- * "internal$N$", and is escaped as in a string of IR.
+ * "internal$N$".
  */
 
 #include "daemon/worker/job.h"
@@ -25,5 +25,5 @@ typedef struct Legend {
 } Legend;
 
 Bytes legend_write(const Legend *legend, Job *job);
-/* Skips what it does not know, and takes the escapes out of the names. */
+/* Skips what it does not know. */
 Legend legend_read(Bytes text, Arena *arena);

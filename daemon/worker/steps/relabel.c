@@ -55,29 +55,6 @@ static const LegendLine *relabel_place(Relabeller *r, Bytes *rest, const LegendL
     return known;
 }
 
-/* A string of .debug_str is one or more .b8 lists, up to a zero. `rest` is past its label. */
-static void relabel_string(Relabeller *r, Bytes *rest) {
-    uint8_t text[sizeof PLACEHOLDER_PREFIX "4294967295$"];
-    Bytes ahead = *rest, first = ptx_next_token(&ahead), token = {0}, word = BYTES(text, 0);
-
-    for (Bytes separator = first; ptx_token_is(separator, ".b8") || ptx_token_is(separator, ",");
-         separator = ptx_next_token(&ahead)) {
-        token = ptx_next_token(&ahead);
-        if (ptx_token_is(token, "0") || word.size == sizeof text)
-            break;
-        text[word.size++] = (uint8_t)ptx_token_number(token);
-    }
-
-    const char *name = ptx_token_is(token, "0") ? name_for(r, &word) : NULL;
-    if (!name)
-        return;
-    drop(r, BYTES(first.data, (size_t)(token.data - first.data)));
-    for (; *name; name++)
-        buffer_printf(&r->out, ".b8 %u\n", (uint8_t)*name);
-    buffer_add_string(&r->out, ".b8 ");
-    *rest = ahead;
-}
-
 int step_relabel(Job *job) {
     if (job->spec.inputs.count != 2)
         return job_fail(job, STATUS_INTERNAL, "relabel takes PTX and a legend");
@@ -85,7 +62,6 @@ int step_relabel(Job *job) {
     Bytes rest = job->spec.inputs.items[0].data;
     Relabeller r = {legend_read(job->spec.inputs.items[1].data, &job->arena), rest};
     const LegendLine *line = NULL;
-    bool in_strings = false;
 
     for (Bytes token; (token = ptx_next_token(&rest)).size;) {
         const char *name = name_for(&r, &token);
@@ -97,10 +73,6 @@ int step_relabel(Job *job) {
             line = relabel_place(&r, &rest, line);
         } else if (ptx_token_is(token, "inlined_at")) {
             relabel_place(&r, &rest, NULL);
-        } else if (ptx_token_is(token, ".debug_str") || ptx_token_is(token, "}")) {
-            in_strings = !ptx_token_is(token, "}");
-        } else if (in_strings && ptx_token_is(token, ":")) {
-            relabel_string(&r, &rest);
         }
     }
     buffer_add(&r.out, r.uncopied);

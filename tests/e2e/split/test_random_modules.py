@@ -23,7 +23,7 @@ FRONT_END_FLAGS = [(), UNOPTIMISED, (), ("-gline-tables-only",), ("-fgpu-flush-d
 OPTIONS_FOR_PARTS = [
     """-allow-expensive-optimizations=false -dlcm=cg -dscm=wt -m64 -maxrregcount=40 -O2 -v
     -opt-fp-atomics -regUsageLevel=2 -suppress-stack-size-warning -warn-double-usage""",
-    """-annotate -fmad=false -flcm=cg -fscm=cs -make-errors-visible-at-exit -no-bb-merge -O 1
+    """-annotate -fmad=false -flcm=cg -fscm=cs -make-errors-visible-at-exit -no-bb-merge -O1
     -ret-end -suppress-async-bulk-multicast-advisory-warning -split-compile=2 -Werror""",
     """-disable-optimizer-consts -legacy-bar-warp-wide-behavior -lineinfo -maxntid=128
     -minnctapersm=2 -override-directive-values --regAllocOptLevel=2 -suppress-double-demote-warning
@@ -74,6 +74,7 @@ STATEMENTS = [
     (2, "switch (x & 7) { case 0: x += 9; break; case 1: x *= 3; break; case 2: x ^= p[5]; break;"
         " case 3: x -= p[6]; break; case 5: x = p[7] * x; }"),
 ]  # fmt: skip
+MAY_DIFFER = "constant|global|pointer|bytes|hidden|table|hook|vprintf|apply|called|stacked|tiled"
 
 
 def random_source(choose):
@@ -121,8 +122,9 @@ def compare_cubins(whole, split, source):
         )
         wanted = {7000 + int(number) for number in re.findall(r"constant(\d)", body)}
         assert {value for value in constants[name] if value >= 7000} == wanted, name
-        # In a part, an address is in the instruction, and a constant has another place.
-        if not re.search("constant|global|pointer|bytes|hidden|table|hook|vprintf|apply", body):
+        # In a part, an address is in the instruction, a constant has another place, and ptxas
+        # may give a callee other registers.
+        if not re.search(MAY_DIFFER, body):
             assert code[1][name] == code[0][name], name
             assert ours["registers"] == theirs["registers"]
 

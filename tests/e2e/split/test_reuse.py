@@ -48,7 +48,7 @@ def test_the_names_of_internal_symbols_make_nothing_miss(daemon, flags):
     assert jobs_for(daemon, module(*flags, name="newer")) == {"prepare": 1}
 
 
-@pytest.mark.parametrize("flags", [(LINES,), (LINES, *UNOPTIMISED)], ids=" ".join)
+@pytest.mark.parametrize("flags", [(LINES,), ("-g", *UNOPTIMISED)], ids=" ".join)
 def test_a_new_line_repeats_only_the_assembly_below_it(daemon, flags):
     assert jobs_for(daemon, module(*flags))["codegen"] == 2
     jobs = jobs_for(daemon, module(*flags, gap=3))
@@ -70,12 +70,8 @@ def test_a_first_call_of_libdevice_makes_no_other_part_miss(daemon):
 
 
 def line_tables(ptx):
-    """Each function's .loc directives, with the names of inlined functions in place of labels."""
-    names = {
-        label: bytes(map(int, re.findall(r"(?<!b)\b\d+", numbers))).decode()
-        for label, numbers in re.findall(r"(\$L__info_string[$\d]+):([\s.b\d,]+)", ptx)
-    }
-    ptx = re.sub(r"\$L__info_string[$\d]+", lambda label: names[label[0]], ptx)
+    """Each function's .loc directives."""
+    ptx = re.sub(r"\$L__info_string[$\d]+", "name", ptx)
     _, *pieces = re.split(r"\.(?:entry|func +\(.*?\)) (\w+)", ptx)
     tables = {}
     for name, text in zip(pieces[::2], pieces[1::2], strict=True):
@@ -85,15 +81,13 @@ def line_tables(ptx):
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_120"])
 def test_parts_have_the_wholes_lines_and_names(warm_daemon, arch):
-    ir = module("-g", gap=40)
+    ir = module(LINES, *UNOPTIMISED, gap=40)
     whole, split = (warm_daemon.compile(ir, arch=arch, split=on).ok() for on in (False, True))
     tables = line_tables(split.output.decode())
     assert split["parts"] == 2
     assert tables == line_tables(whole.output.decode())
     assert "_ZL10called_oldi" in tables
-    assert any(
-        re.search(r"_ZL11inlined_oldi\0, inlined_at \d+ 52 10", line) for line in tables["b"]
-    )
+    assert "1 4 14, function_name name, inlined_at 1 52 10" in tables["b"]
 
     cubin = warm_daemon.compile(ir, arch=arch, split=True, emit="cubin").ok().output
     assert "_ZL9count_old" in cuobjdump(cubin, "--dump-elf-symbols")

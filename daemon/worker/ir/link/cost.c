@@ -7,14 +7,19 @@
 #define BRANCH_WORK 200
 #define INSTRUCTION_READING 10
 
-/* The few functions of libdevice that are far longer than a call suggests. */
+/* The work of each call, and the reading of libdevice's code. The first match counts. */
 static const struct {
     const char *pattern;
     Cost cost;
-} library[] = {
+} declarations[] = {
     {"__nv_@(sin|cos|tan|sincos|[jy][01n]|[lt]gamma)?(f)", {8000, 4000}},
     {"__nv_pow?(f)", {2000, 2000}},
     {"__nv_*", {ACCESS_WORK, 500}},
+    {"llvm.@(lifetime.*|assume)", {0}},
+    {"llvm.nvvm.@(add|sub|mul|fma|fabs|fmin|fmax).*", {ARITHMETIC_WORK}},
+    {"llvm.@(nvvm.|mem)*", {ACCESS_WORK}},
+    {"llvm.*", {ARITHMETIC_WORK}},
+    {"*", {ACCESS_WORK}},
 };
 
 typedef struct CostNode {
@@ -58,6 +63,8 @@ static uint64_t work_of(CostModel *model, LLVMValueRef instruction) {
         return ACCESS_WORK;
     case LLVMCall:
         callee = LLVMGetCalledValue(instruction);
+        if (LLVMIsAInlineAsm(callee) && !LLVMGetInlineAsmHasSideEffects(callee))
+            return ARITHMETIC_WORK;
         return LLVMIsAFunction(callee) ? node_of(model, callee)->call_work : ACCESS_WORK;
     default:
         return ARITHMETIC_WORK;
@@ -65,12 +72,12 @@ static uint64_t work_of(CostModel *model, LLVMValueRef instruction) {
 }
 
 static void weigh_declaration(CostNode *node, const char *name) {
-    node->call_work = startswith(name, "llvm.lifetime.") ? 0 : ACCESS_WORK;
-    for (size_t i = 0; i < ARRAY_SIZE(library) && !node->cost.reading; i++)
-        if (matches(library[i].pattern, name)) {
-            node->call_work = library[i].cost.work;
-            node->cost.reading = library[i].cost.reading;
-        }
+    size_t row = 0;
+
+    while (!matches(declarations[row].pattern, name))
+        row++;
+    node->call_work = declarations[row].cost.work;
+    node->cost.reading = declarations[row].cost.reading;
 }
 
 static void weigh_definition(CostModel *model, LLVMValueRef function) {

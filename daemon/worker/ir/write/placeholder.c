@@ -1,6 +1,6 @@
 /*
  * In a part, numbers stand for what changes while the code does not: the names of local symbols,
- * and the lines, columns and functions' names of a line table. The legend says what they stand for.
+ * and the lines and columns of a line table. The legend says what they stand for.
  */
 
 #include "daemon/worker/formats/legend.h"
@@ -56,14 +56,10 @@ const char *placeholder_for_field(Writer *w, LLVMMetadataRef node, const char *n
                                   const char *value) {
     if (!w->source->has_placeholders)
         return value;
+    /* Neither a block's column nor a function's name in the source reaches the PTX. */
     if (streq(name, "column"))
-        return "0"; /* of a block, which no line table shows */
+        return "0";
     if (streq(name, "line") || streq(name, "scopeLine"))
         return text_of(w, "$u", placeholder_for_line(w, node, (unsigned)strtoul(value, NULL, 10)));
-    if ((streq(name, "name") || streq(name, "linkageName")) && *value == '"') {
-        const char *bare = arena_copy(&w->arena, BYTES(value + 1, strlen(value) - 2));
-
-        return text_of(w, "\"$s\"", placeholder_for_name(w, bare));
-    }
-    return value;
+    return streq(name, "name") ? "\"function\"" : value;
 }

@@ -135,7 +135,7 @@ void end_instruction(Writer *w, LLVMValueRef instruction);
 unsigned node_number(Writer *w, LLVMMetadataRef metadata, bool distinct);
 void write_metadata(Writer *w);
 
-/* placeholder.c. A name is spelled as between quotes. */
+/* placeholder.c. */
 const char *placeholder_for_name(Writer *w, const char *name);
 /* These give the value itself unless the text has placeholders. A column takes its line's. */
 unsigned placeholder_for_line(Writer *w, LLVMMetadataRef scope, unsigned line);
