@@ -43,20 +43,12 @@ static void trace_constant_casts(Unit *unit, Survey *survey, Value pointer) {
     }
 }
 
-static void survey_call(Unit *unit, Survey *survey, Value call) {
-    Value callee = LLVMGetCalledValue(call);
-    size_t size;
-
-    if (LLVMIsAInlineAsm(callee)) {
-        const char *text = LLVMGetInlineAsmAsmString(callee, &size);
-
-        if (matches("*cvta.@(shared|local|const|param)*",
-                    arena_copy(unit->arena, BYTES(text, size))))
-            trace_address(unit, &survey->transient, call);
-    } else if (unit->job->spec.lto && !LLVMIsAIntrinsicInst(call)) {
-        /* The linker may inline a function that loads pointers. */
-        graph_reach(&survey->calls, function_of(call), BACKWARD, &survey->loading);
-    }
+static bool may_load_pointer(const Unit *unit, Value instruction) {
+    if (LLVMIsACallInst(instruction)) /* the linker may inline another module's function */
+        return unit->job->spec.lto && !LLVMIsAIntrinsicInst(instruction) &&
+               !LLVMIsAInlineAsm(LLVMGetCalledValue(instruction));
+    return (LLVMIsALoadInst(instruction) || LLVMIsAIntToPtrInst(instruction)) &&
+           is_generic_pointer(LLVMTypeOf(instruction));
 }
 
 static void survey_function(Unit *unit, Survey *survey, Value function) {
@@ -70,10 +62,7 @@ static void survey_function(Unit *unit, Survey *survey, Value function) {
             trace_address(unit, &survey->transient, instruction);
         else if (opcode == LLVMAddrSpaceCast)
             trace_cast(unit, survey, instruction);
-        else if (opcode == LLVMCall)
-            survey_call(unit, survey, instruction);
-        else if ((opcode == LLVMLoad || opcode == LLVMIntToPtr) &&
-                 is_generic_pointer(LLVMTypeOf(instruction)))
+        else if (may_load_pointer(unit, instruction))
             graph_reach(&survey->calls, function, BACKWARD, &survey->loading);
     }
 }
