@@ -1,7 +1,8 @@
 /*
  * A kernel's `byval` parameter lies in a space of its own. LLVM 7 takes its address for a generic
- * one when a function returns it, so such a kernel works on a copy. And PTX has no volatile loads
- * from there, so for those the back end must not see where the address comes from.
+ * one when a function returns it, and CUDA 13.2 breaks a module in which one is only written, so
+ * such a kernel works on a copy. And PTX has no volatile loads from there, so for those the back
+ * end must not see where the address comes from.
  */
 
 #include "daemon/worker/ir/rewrite/memory/parameter.h"
@@ -41,8 +42,16 @@ static void hide_parameter(Unit *unit, Value kernel, Value parameter) {
     LLVMSetOperand(address, 0, parameter);
 }
 
+static bool is_written_by(LLVMUseRef use) {
+    Value user = LLVMGetUser(use);
+
+    if (LLVMIsAStoreInst(user))
+        return use == LLVMGetOperandUse(user, 1);
+    return LLVMIsAMemIntrinsic(user) && use == LLVMGetOperandUse(user, 0);
+}
+
 static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
-    bool is_returned = false, is_volatile = false;
+    bool is_returned = false, is_written = false, is_volatile = false;
     Trace trace = {0};
 
     trace_address(unit, &trace, LLVMGetParam(kernel, index));
@@ -50,14 +59,19 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
         use_foreach (use, *value) {
             Value user = LLVMGetUser(use);
 
+            is_written |= is_written_by(use);
             is_volatile |= LLVMIsALoadInst(user) && LLVMGetVolatile(user);
             is_returned |=
                 LLVMIsAReturnInst(user) && !has_attribute(function_of(user), "alwaysinline");
         }
     }
+
+    bool needs_copy =
+        is_old_reader(unit) ? is_returned : is_written && unit->backend == BACKEND_NVVM;
+
     if (is_volatile)
         hide_parameter(unit, kernel, LLVMGetParam(kernel, index));
-    else if (is_returned && is_old_reader(unit) && !is_grid_constant(kernel, index))
+    else if (needs_copy && !is_grid_constant(kernel, index))
         copy_parameter(unit, kernel, index);
     else
         return false;
