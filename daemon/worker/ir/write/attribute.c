@@ -124,7 +124,9 @@ void put_function_attributes(Writer *w, LLVMValueRef holder) {
     /* libNVVM warns of a kernel that is not to be inlined, which all of clang's are. */
     if (!defined || !is_kernel(holder)) {
         put_flag(w, holder, index, "noinline");
-        put_flag(w, holder, index, "optnone");
+        /* LLVM 7 would also skip the passes that its instruction selection counts on. */
+        if (!is_old_reader(w->unit))
+            put_flag(w, holder, index, "optnone");
     }
     /* libNVVM sees for itself what a body does, and the rewrites may have changed that. */
     if (memory && !defined && !(LLVMGetEnumAttributeValue(memory) & MEMORY_WRITES) &&
