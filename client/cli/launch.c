@@ -83,6 +83,8 @@ static int carry_out(Session *session, const Effect *effect) {
             return session_decline(session, LAUNCH_BAD_COMMAND_LINE, "cannot write %s: %s",
                                    file->path, strerror(-r));
     }
+    array_foreach (path, &effect->stale_files)
+        unlink(*path);
     write_all(STDOUT_FILENO, effect->messages.output);
     write_all(STDERR_FILENO, effect->messages.errors);
     return effect->status;

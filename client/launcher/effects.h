@@ -15,6 +15,7 @@ typedef struct OutputFile {
 
 typedef struct Effect {
     ARRAY(OutputFile) files;
+    Strings stale_files; /* to be removed, as the compiler does after a failure */
     Messages messages;
     int status; /* other than 0, it ends the call */
 

@@ -58,14 +58,13 @@ static bool has_name(const Object *object, const Elf64_Shdr *section, const char
            memcmp(object->names.data + section->sh_name, name, size) == 0;
 }
 
-/* Its index, or 0 unless there is exactly one. Also finds the strictest alignment of any. */
-static size_t find_section(const Object *object, const char *name, size_t *alignment) {
+/* Its index, or 0 unless there is exactly one. */
+static size_t find_section(const Object *object, const char *name) {
     size_t found = 0, count = 0;
 
     for (size_t i = 1; i < object->section_count; i++) {
         Elf64_Shdr section = section_at(object, i);
 
-        *alignment = MAX(*alignment, MIN(section.sh_addralign, LARGEST_FILE_ALIGNMENT));
         if (has_name(object, &section, name)) {
             found = i;
             count++;
@@ -74,43 +73,83 @@ static size_t find_section(const Object *object, const char *name, size_t *align
     return count == 1 ? found : 0;
 }
 
-/* All that lay from `from` on has moved by `shift`. */
-static void write_headers(const Object *object, size_t filled, size_t size, size_t from,
-                          size_t shift, uint8_t *result) {
+/* A section's bytes in the file, or with index 0 the table of sections. */
+typedef struct Piece {
+    size_t index, offset, size, alignment;
+} Piece;
+
+static Piece piece_at(const Object *object, size_t index) {
+    Elf64_Shdr section = section_at(object, index);
+
+    if (index == 0)
+        return (Piece){0, object->header.e_shoff, object->section_count * sizeof section,
+                       sizeof(Elf64_Off)};
+    return (Piece){index, section.sh_offset, section.sh_type == SHT_NOBITS ? 0 : section.sh_size,
+                   MAX(1, MIN(section.sh_addralign, LARGEST_FILE_ALIGNMENT))};
+}
+
+static int compare_places(const void *left, const void *right) {
+    const Piece *a = left, *b = right;
+
+    return COMPARE(a->offset, b->offset) ?: COMPARE(a->size, b->size) ?: COMPARE(a->index, b->index);
+}
+
+static void pad_to(Buffer *result, size_t alignment) {
+    while (!result->failed && result->size % alignment != 0)
+        buffer_add(result, BYTES("", 1));
+}
+
+/* As an assembler does: each piece at the next aligned place. The pieces get their new places. */
+static int lay_out(const Object *object, Piece *pieces, size_t filled, Bytes data, Buffer *result) {
+    buffer_add(result, BYTES(&object->header, sizeof object->header));
+    for (Piece *piece = pieces; piece < pieces + object->section_count; piece++) {
+        Bytes bytes = piece->index == filled ? data : slice(object, piece->offset, piece->size);
+
+        if (!bytes.data)
+            return -EBADMSG;
+        pad_to(result, piece->alignment);
+        piece->offset = result->size;
+        buffer_add(result, bytes);
+    }
+    return result->failed ? -ENOMEM : 0;
+}
+
+static void write_headers(const Object *object, const Piece *pieces, size_t filled, size_t size,
+                          uint8_t *result) {
+    const Piece *end = pieces + object->section_count;
     Elf64_Ehdr header = object->header;
 
-    header.e_shoff += header.e_shoff >= from ? shift : 0;
+    for (const Piece *piece = pieces; piece < end; piece++)
+        header.e_shoff = piece->index == 0 ? piece->offset : header.e_shoff;
     memcpy(result, &header, sizeof header);
-    for (size_t i = 1; i < object->section_count; i++) {
-        Elf64_Shdr section = section_at(object, i);
+    for (const Piece *piece = pieces; piece < end; piece++) {
+        Elf64_Shdr section = section_at(object, piece->index);
 
-        section.sh_offset += section.sh_offset >= from ? shift : 0;
-        section.sh_size = i == filled ? size : section.sh_size;
-        memcpy(result + header.e_shoff + i * sizeof section, &section, sizeof section);
+        section.sh_offset = piece->index == 0 ? section.sh_offset : piece->offset;
+        section.sh_size = piece->index == filled ? size : section.sh_size;
+        memcpy(result + header.e_shoff + piece->index * sizeof section, &section, sizeof section);
     }
 }
 
 int object_fill_section(Bytes bytes, const char *name, Bytes placeholder, Bytes data,
                         Buffer *result) {
-    size_t alignment = sizeof(Elf64_Off);
     Object object;
 
-    size_t index = object_open(&object, bytes) ? find_section(&object, name, &alignment) : 0;
+    size_t index = object_open(&object, bytes) ? find_section(&object, name) : 0;
     Elf64_Shdr section = section_at(&object, index);
-    if (index == 0 || placeholder.size == 0 || data.size < placeholder.size ||
+    if (index == 0 || placeholder.size == 0 ||
         !bytes_equal(slice(&object, section.sh_offset, section.sh_size), placeholder))
         return -EBADMSG;
 
-    size_t end = section.sh_offset + section.sh_size;
-    size_t shift = roundup(data.size - placeholder.size, alignment);
-    uint8_t *filled = buffer_extend(result, bytes.size + shift);
-    if (!filled)
+    _cleanup_free_ Piece *pieces = calloc(object.section_count, sizeof *pieces);
+    if (!pieces)
         return -ENOMEM;
+    for (size_t i = 0; i < object.section_count; i++)
+        pieces[i] = piece_at(&object, i);
+    qsort(pieces, object.section_count, sizeof *pieces, compare_places);
 
-    memcpy(filled, bytes.data, section.sh_offset);
-    memset(filled + end, 0, shift);
-    memcpy(filled + section.sh_offset, data.data, data.size);
-    memcpy(filled + end + shift, bytes.data + end, bytes.size - end);
-    write_headers(&object, index, data.size, end, shift, filled);
-    return 0;
+    int r = lay_out(&object, pieces, index, data, result);
+    if (r == 0)
+        write_headers(&object, pieces, index, data.size, result->data);
+    return r;
 }

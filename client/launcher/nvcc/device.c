@@ -9,7 +9,7 @@
 
 #include <fnmatch.h>
 
-#include "client/lib/queue.h"
+#include "client/launcher/tools.h"
 #include "protocol/base/io.h"
 #include "protocol/subcommand.h"
 
@@ -30,10 +30,6 @@ const NvccCommand *device_command(const Action *action) {
 
 /* The tools. */
 
-static bool is_same_file(const char *a, const char *b) {
-    return b && file_stamp_equal(file_stamp(a), file_stamp(b));
-}
-
 static const char *find_tool(NvccUnit *unit, Tool tool) {
     const char *name = tool_names[tool];
 
@@ -47,26 +43,12 @@ static const char *find_tool(NvccUnit *unit, Tool tool) {
 
 int device_find_tools(NvccUnit *unit) {
     static const Tool tools[] = {TOOL_CUDAFE, TOOL_CICC, TOOL_PTXAS, TOOL_FATBINARY};
-    Session *session = unit->session;
-    Arena *arena = &session->arena;
-    const char *root = session->queue->settings->toolkit.root;
     ToolFiles files = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
-        const char *path = find_tool(unit, tools[i]);
-
-        if (!path || path[0] != '/' || !tool_is_binary(path))
-            return session_decline(session, LAUNCH_UNSUPPORTED_COMMAND,
-                                   "nvcc's %s is missing, or is a script", tool_names[tools[i]]);
-        dependencies_add_file(&unit->manifest.dependencies, path, file_stamp(path));
-        *array_push(arena, &files) = (ToolFile){tools[i], path};
-        if (root && !is_same_file(path, toolkit_find_tool(root, tools[i], arena)))
-            root = NULL;
-    }
-
-    /* By its root, the toolkit has the same workers as for all other requests. */
-    unit->toolkit = root ? (CompileRequest){.toolkit = root} : (CompileRequest){.tools = files};
-    return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
+        *array_push(&unit->session->arena, &files) =
+            (ToolFile){tools[i], find_tool(unit, tools[i])};
+    return tools_select(&unit->manifest.dependencies, files, &unit->toolkit);
 }
 
 static unsigned long major_version(const NvccCommand *preprocess) {
@@ -104,32 +86,6 @@ const char *device_choose_seed(const NvccUnit *unit) {
 
 /* The request. */
 
-/*
- * ptxas looks up the time and size of each source that a .file directive names, unless they follow
- * the name. A time of 0 means "look", and only the low 32 bits are written.
- */
-static Bytes with_file_times(Session *session, Bytes ptx) {
-    Buffer stamped = {0};
-    Bytes line;
-
-    if (!bytes_contain(ptx, "\t.file\t"))
-        return ptx;
-    while (bytes_next_line(&ptx, &line)) {
-        const uint8_t *name = memchr(line.data, '"', line.size);
-        const uint8_t *end = line.data + line.size - 1;
-        struct stat file = {0};
-
-        buffer_add(&stamped, line);
-        if (bytes_start_with(line, "\t.file\t") && name && name < end && *end == '"') {
-            stat(arena_copy(&session->arena, BYTES(name + 1, (size_t)(end - name - 1))), &file);
-            buffer_printf(&stamped, ", %jd, %jd", (intmax_t)file.st_mtime ?: INTMAX_C(1) << 32,
-                          (intmax_t)file.st_size);
-        }
-        buffer_add_string(&stamped, "\n");
-    }
-    return session_take_buffer(session, &stamped);
-}
-
 /* Debug info has it, and so has any IR. */
 static bool records_directory(const NvccCommand *command) {
     static const char *const options[] = {"-g",    "-generate-line-info", "-lto",
@@ -164,7 +120,7 @@ static CompileRequest make_request(const Action *action) {
     const DeviceStep *step = action->context;
     const NvccCommand *command = step->command;
     Arena *arena = &unit->session->arena;
-    Strings words = nvcc_command_words(command, "", arena);
+    Strings words = words_expand(command->words, "", arena);
     CompileRequest request = unit->toolkit;
 
     request.program = basename(words.items[0]);
@@ -179,7 +135,7 @@ static CompileRequest make_request(const Action *action) {
     array_foreach (file, &action->inputs)
         *array_push(arena, &request.inputs) =
             (Input){(*file)->name, .data = command->kind == NVCC_PTXAS
-                                               ? with_file_times(unit->session, (*file)->data)
+                                               ? ptx_with_file_times(unit->session, (*file)->data)
                                                : (*file)->data};
     array_foreach (file, &action->outputs)
         *array_push(arena, &request.outputs) = (*file)->name;

@@ -76,7 +76,7 @@ static int run_compiler(Action *action) {
         return -ECANCELED;
 
     const char *prefix = arena_printf(&session->arena, "%s/", session->folder);
-    return action_spawn(action, nvcc_command_words(host->command, prefix, &session->arena),
+    return action_spawn(action, words_expand(host->command->words, prefix, &session->arena),
                         unit->environment);
 }
 

@@ -29,19 +29,6 @@ const char *nvcc_command_value(const NvccCommand *command, const char *option) {
     return NULL;
 }
 
-Strings nvcc_command_words(const NvccCommand *command, const char *prefix, Arena *arena) {
-    Strings words = {0};
-
-    array_foreach (word, &command->words) {
-        const char *mark = strchr(*word, TEMPORARY_PATH);
-
-        *array_push(arena, &words) =
-            mark ? arena_printf(arena, "%.*s%s%s", (int)(mark - *word), *word, prefix, mark + 1)
-                 : *word;
-    }
-    return words;
-}
-
 const char *script_expand(Session *session, const char *text) {
     Buffer expanded = {0};
 

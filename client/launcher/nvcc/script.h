@@ -55,5 +55,3 @@ const char *script_expand(Session *session, const char *text);
 
 /* The word after `option`, or NULL. */
 const char *nvcc_command_value(const NvccCommand *command, const char *option);
-/* With each temporary file's name behind `prefix`. */
-Strings nvcc_command_words(const NvccCommand *command, const char *prefix, Arena *arena);

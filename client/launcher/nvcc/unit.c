@@ -1,7 +1,7 @@
 #include "client/launcher/nvcc/unit.h"
 
+#include "client/launcher/history.h"
 #include "client/launcher/nvcc/device.h"
-#include "client/launcher/nvcc/history.h"
 #include "client/launcher/nvcc/host.h"
 #include "client/launcher/trace.h"
 
@@ -9,6 +9,7 @@
 #define RANK_OFF_THE_HOSTS_CHAIN NVCC_OTHER
 
 static int start_preprocessor(Action *action) {
+    const NvccCommand *command = action->context;
     NvccUnit *unit = unit_of(action);
     Session *session = unit->session;
 
@@ -16,7 +17,7 @@ static int start_preprocessor(Action *action) {
         return -ECANCELED;
 
     const char *prefix = arena_printf(&session->arena, "%s/", session->folder);
-    return action_spawn(action, nvcc_command_words(action->context, prefix, &session->arena),
+    return action_spawn(action, words_expand(command->words, prefix, &session->arena),
                         unit->environment);
 }
 
@@ -178,17 +179,18 @@ static BytesList finished_files(const NvccUnit *unit) {
 
 int unit_compile(NvccUnit *unit, Slots *slots, Effect *effect) {
     Session *session = unit->session;
+    History history = {&unit->manifest, unit->source, unit->destination};
     CommandResult result = {0};
 
     unit->graph = (Graph){session, slots};
-    if (build_graph(unit) < 0 || history_load(unit) < 0 ||
+    if (build_graph(unit) < 0 || history_load(history, &unit->module_id.guess) < 0 ||
         graph_run(&unit->graph, &effect->status, &result.messages) < 0)
         return -ECANCELED;
 
     result.files = finished_files(unit);
     const char *steps = graph_describe(&unit->graph);
     session_explain(session, "%s: %s", unit->source, *steps ? steps : "ran only the preprocessor");
-    history_store(unit);
+    history_store(history, unit->module_id.guess ?: "");
     if (effect->status == 0)
         manifest_store(&unit->manifest, &result);
     if (unit->manifest.dependencies.uncheckable)

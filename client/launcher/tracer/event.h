@@ -14,6 +14,8 @@
 
 #define TRACER_LIBRARY "libexec/nvvmd/libnvvmd-trace.so"
 #define TRACE_VARIABLE "NVVMD_TRACE"
+/* Names a file. Once that exists, what the program spawns does not run, and seems to succeed. */
+#define REHEARSAL_VARIABLE "NVVMD_REHEARSAL"
 
 typedef enum TraceKind {
     TRACE_READ,    /* a file, with its stamp from before the read */

@@ -208,6 +208,23 @@ TRACED(int, chdir, (const char *path), {
     return next(path);
 })
 
+/* LLVM writes a file under such a name first. */
+TRACED(int, rename, (const char *from, const char *path), {
+    if (endswith(from, ".tmp"))
+        note(TRACE_WRITE, path);
+    return next(from, path);
+})
+
+TRACED(int, posix_spawn,
+       (pid_t *pid, const char *path, void *files, void *attributes, void *words, void *variables), {
+    const char *log = variable(REHEARSAL_VARIABLE);
+
+    if (!log || syscall(SYS_faccessat, AT_FDCWD, log, F_OK) < 0)
+        return next(pid, path, files, attributes, words, variables);
+    note(TRACE_VARIABLE_READ, REHEARSAL_VARIABLE);
+    return next(pid, "/bin/true", files, attributes, words, (char *[]){NULL});
+})
+
 /* A preprocessor calls these only to expand __DATE__, __TIME__ or __TIMESTAMP__. */
 TRACED(struct tm *, localtime, (const time_t *time), {
     note(TRACE_UNKNOWN, "the time");
