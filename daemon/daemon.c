@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/executor/farm/farm.h"
 #include "daemon/executor/pool.h"
 #include "daemon/server/connection.h"
 #include "daemon/util/log.h"
@@ -150,7 +151,7 @@ static void warm_up(ToolkitWaiter *waiter) {
 static void start(Daemon *daemon) {
     Executor *pool = pool_new(daemon->loop, daemon->config, on_worker_ready, daemon);
 
-    engine_init(&daemon->engine, daemon->loop, daemon->config, pool, daemon->remote);
+    engine_init(&daemon->engine, daemon->loop, daemon->config, pool, daemon->farm, daemon->remote);
     server_init(&daemon->server, &daemon->engine, daemon_routes);
 
     uv_prepare_init(daemon->loop, &daemon->dispatch);
@@ -190,7 +191,8 @@ int daemon_run(Config *config, const Flags *flags) {
     list_init(&daemon.warm_up.link);
     handle_signals(&daemon);
 
-    if (remote_new(&daemon.remote, daemon.loop, &config->remote, &problem) < 0)
+    if (remote_new(&daemon.remote, daemon.loop, &config->remote, &problem) < 0 ||
+        (config->farm.url && farm_new(&daemon.farm, daemon.loop, config, &problem) < 0))
         daemon.exit_status = EXIT_USAGE;
     else if (listener_open(&daemon.listener, daemon.loop, config, on_client, &problem) < 0)
         daemon.exit_status = EXIT_SERVICE;

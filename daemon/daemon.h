@@ -19,12 +19,13 @@ typedef struct Daemon {
     uint64_t drain_ends_ms, watchdog_due_ms, ticks;
 
     const Flags *flags;
-    Config *config, *first_config; /* the socket, the folder and the remote stay with the first */
+    Config *config, *first_config; /* the socket, folder, remote and farm stay with the first */
 
     Listener listener;
     Server server;
     Engine engine;
     Remote *remote;
+    Executor *farm; /* or NULL */
     ToolkitWaiter warm_up;
     bool is_diagnosing;
 

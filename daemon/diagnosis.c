@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "daemon/executor/farm/farm.h"
 #include "daemon/remote/remote.h"
 #include "daemon/util/log.h"
 #include "protocol/paths.h"
@@ -56,6 +57,22 @@ static void check_remote(Diagnosis *diagnosis, const Config *config) {
         add_problem(diagnosis, remedy, "%s", buffer_string(&problem));
 }
 
+static void check_farm(Diagnosis *diagnosis, const Config *config) {
+    _cleanup_(buffer_deinit) Buffer problem = {0};
+    int r = farm_try(&config->farm, &problem);
+
+    if (r < 0)
+        add_problem(diagnosis,
+                    r == -EHOSTUNREACH
+                        ? "check the url, instance and credentials under [executor], and that the "
+                          "farm runs; the system's unit has no network until a drop-in allows it"
+                        : "mend it under [executor]",
+                    "%s", buffer_string(&problem));
+    if (config->shared && config->farm.domains.count == 0)
+        add_problem(diagnosis, "list them as domains under [executor]",
+                    "no user of this shared daemon may use the farm");
+}
+
 void diagnose_config(const Config *config, Problems *problems, Arena *arena) {
     Diagnosis diagnosis = {problems, arena};
 
@@ -64,6 +81,8 @@ void diagnose_config(const Config *config, Problems *problems, Arena *arena) {
         array_foreach (toolkit, &config->toolkits)
             check_toolkit(&diagnosis, toolkit);
     check_remote(&diagnosis, config);
+    if (config->farm.url)
+        check_farm(&diagnosis, config);
 }
 
 static bool is_for_service(const Config *config, const Flags *flags) {
@@ -104,6 +123,8 @@ static void check_as_service(const Config *config, const Flags *flags, Diagnosis
     warn_of_hidden(config->remote.key_file, diagnosis->arena);
     warn_of_hidden(config->remote.secret_file, diagnosis->arena);
     warn_of_hidden(config->remote.ca_file, diagnosis->arena);
+    warn_of_hidden(config->farm.token_file, diagnosis->arena);
+    warn_of_hidden(config->farm.certificate_file, diagnosis->arena);
 }
 
 int diagnose_and_report(const Config *config, const Flags *flags) {

@@ -46,6 +46,13 @@ static void read_config(void *context) {
                 *array_push(&reading->arena, &reading->missing_roots) = toolkit->value;
 }
 
+static bool is_same_farm(const FarmConfig *a, const FarmConfig *b) {
+    return streq_or_null(a->url, b->url) && streq_or_null(a->instance, b->instance) &&
+           streq_or_null(a->token_file, b->token_file) && streq_or_null(a->ca_file, b->ca_file) &&
+           streq_or_null(a->certificate_file, b->certificate_file) &&
+           streq_or_null(a->key_file, b->key_file) && strings_equal(&a->platform, &b->platform);
+}
+
 static const char *what_needs_restart(const Config *old, const Config *new) {
     if (!streq(old->socket, new->socket))
         return "socket";
@@ -53,6 +60,8 @@ static const char *what_needs_restart(const Config *old, const Config *new) {
         return "the cache's dir";
     if (old->shared != new->shared)
         return "shared";
+    if (!is_same_farm(&old->farm, &new->farm))
+        return "how the executor is reached";
     return remote_config_equal(&old->remote, &new->remote) ? NULL : "the remote's settings";
 }
 

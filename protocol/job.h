@@ -17,6 +17,16 @@
 #define DRIVER_WORKER_PROGRAM "libexec/nvvmd/nvvmd-driver"
 /* A worker exits so, in place of a failure, when its scratch folder has been removed. */
 #define WORKER_EXIT_NO_SCRATCH 75
+/*
+ * On a farm, this program runs one job in the action's input root. For --identify it lists its
+ * libraries. Its two files are:
+ *
+ *   input := SETUP-frame JOB-frame        output := RESULT-frame step_usec:u64
+ */
+#define ACTION_PROGRAM "libexec/nvvmd/nvvmd-action"
+#define ACTION_INPUT "nvvmd-job"
+#define ACTION_OUTPUT "nvvmd-result"
+#define CONTEXT_LIBRARY "libexec/nvvmd/libnvvmd-context.so" /* see daemon/worker/context/ */
 /* With this argument a worker prints two lines and exits: its identity, and libLLVM's path. */
 #define WORKER_IDENTIFY "--identify"
 

@@ -12,7 +12,7 @@ const StepInfo step_table[STEP_COUNT + 1] = {
         .is_planning = true, .ignores_nvvm_options = true},
     [STEP_VERIFY] = {"verify",
         .tools = NVVM_TOOLS, .required = NVVM_TOOLS},
-    [STEP_CODEGEN] = {"codegen",
+    [STEP_CODEGEN] = {"codegen", IN_WORKER_OR_FARM,
         .tools = NVVM_TOOLS, .required = NVVM_TOOLS,
         /* LLVM's back end writes the PTX version that ptxas takes. */
         .llvm_tools = TOOL_BIT(TOOL_PTXAS),
@@ -25,7 +25,7 @@ const StepInfo step_table[STEP_COUNT + 1] = {
         .judges_backend = true},
     [STEP_MERGE] = {"merge",
         .outputs = {"ptx"}},
-    [STEP_ASSEMBLE] = {"assemble",
+    [STEP_ASSEMBLE] = {"assemble", IN_WORKER_OR_FARM,
         .tools = TOOL_BIT(TOOL_PTXAS), .required = TOOL_BIT(TOOL_PTXAS),
         .outputs = {"cubin"}, .can_be_unjoinable = true, .judges_backend = true,
         .when_slow = "for many kernels, try --split; for one large one, a lower -O for ptxas"},
@@ -43,8 +43,8 @@ const StepInfo step_table[STEP_COUNT + 1] = {
     [STEP_JIT] = {"jit", IN_DRIVER_WORKER,
         .outputs = {"cubin"}},
     [STEP_CUDAFE] = {"cudafe", SUBCOMMAND("cudafe++", TOOL_CUDAFE)},
-    [STEP_CICC] = {"cicc", SUBCOMMAND("cicc", TOOL_CICC)},
-    [STEP_PTXAS] = {"ptxas", SUBCOMMAND("ptxas", TOOL_PTXAS)},
+    [STEP_CICC] = {"cicc", IN_WORKER_OR_FARM, SUBCOMMAND("cicc", TOOL_CICC)},
+    [STEP_PTXAS] = {"ptxas", IN_WORKER_OR_FARM, SUBCOMMAND("ptxas", TOOL_PTXAS)},
     [STEP_FATBINARY] = {"fatbinary", SUBCOMMAND("fatbinary", TOOL_FATBINARY)},
 };
 /* clang-format on */

@@ -70,7 +70,8 @@ typedef enum Step {
 
 typedef enum StepPlace {
     IN_WORKER,
-    IN_DRIVER_WORKER, /* the one that may use the GPU */
+    IN_WORKER_OR_FARM, /* but LLVM's back end stays here */
+    IN_DRIVER_WORKER,  /* the one that may use the GPU */
 } StepPlace;
 
 /* What a step's success must tell, because the planner reads it. */

@@ -1,13 +1,5 @@
 #include "cache/remote/redis_link.h"
 
-#include <netdb.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-
-#include "protocol/paths.h"
-
-DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
-
 static void drop_replies(RedisBatch *batch) {
     for (size_t i = 0; i < batch->count; i++)
         freeReplyObject(TAKE_PTR(batch->replies[i]));
@@ -48,62 +40,17 @@ int redis_link_fail(RedisLink *link, int error, const char *command, const redis
     return store_fail(&link->store, error, "Redis gave a strange answer to %s", command);
 }
 
-static int wait_until(int fd, short events, uint64_t deadline) {
-    uint64_t now = now_usec();
-
-    if (now >= deadline)
-        return -ETIMEDOUT;
-
-    int milliseconds = (int)MIN((deadline - now + 999) / 1000, INT32_MAX);
-    int ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1, milliseconds);
-
-    if (ready < 0)
-        return -errno;
-    return ready > 0 ? 0 : -ETIMEDOUT;
-}
-
-static int connect_to(const struct sockaddr *address, socklen_t size, uint64_t deadline) {
-    _cleanup_close_ int fd =
-        socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    int error = 0;
-
-    if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS))
-        return errno == ENOENT ? -ECONNREFUSED : -errno;
-
-    int r = wait_until(fd, POLLOUT, deadline);
-
-    if (r < 0)
-        return r;
-    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)});
-    if (address->sa_family != AF_UNIX)
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return error ? -error : TAKE_FD(fd);
-}
-
-static int open_socket(const StoreConfig *config, uint64_t deadline) {
-    if (config->redis.path) {
-        struct sockaddr_un address;
-
-        return socket_address(&address, config->redis.path)
-                   ?: connect_to((struct sockaddr *)&address, sizeof(address), deadline);
-    }
-
-    _cleanup_(freeaddrinfop) struct addrinfo *addresses = NULL;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    int fd = -EHOSTUNREACH;
-
-    if (getaddrinfo(config->redis.host, config->redis.port, &hints, &addresses) != 0)
-        return -ENXIO;
-    for (const struct addrinfo *next = addresses; next && fd < 0; next = next->ai_next)
-        fd = connect_to(next->ai_addr, next->ai_addrlen, deadline);
-    return fd;
+static int open_socket(const StoreConfig *config, Deadline deadline) {
+    return config->redis.path
+               ? socket_connect_unix(config->redis.path, deadline)
+               : socket_connect_tcp(config->redis.host, config->redis.port, deadline);
 }
 
 static int send_commands(RedisLink *link, Bytes bytes) {
     for (Reader unsent = {.rest = bytes}; unsent.rest.size > 0;) {
         short events;
         ssize_t size = tls_write(link->tls, link->fd, unsent.rest, &events);
-        int r = size == -EAGAIN ? wait_until(link->fd, events, link->deadline) : (int)MIN(size, 0);
+        int r = size == -EAGAIN ? socket_wait(link->fd, events, link->deadline) : (int)MIN(size, 0);
 
         reader_bytes(&unsent, (size_t)MAX(size, 0));
         if (r < 0)
@@ -113,10 +60,10 @@ static int send_commands(RedisLink *link, Bytes bytes) {
 }
 
 static ssize_t receive(RedisLink *link, char *chunk, size_t size) {
-    for (short events; now_usec() < link->deadline;) {
+    for (short events; now_usec() < link->deadline.usec;) {
         ssize_t r = tls_read(link->tls, link->fd, chunk, size, &events);
 
-        if (r != -EAGAIN || (r = wait_until(link->fd, events, link->deadline)) < 0)
+        if (r != -EAGAIN || (r = socket_wait(link->fd, events, link->deadline)) < 0)
             return r;
     }
     return -ETIMEDOUT;
@@ -221,7 +168,7 @@ static int attempt(RedisLink *link, RedisBatch *batch) {
 int redis_link_run(RedisLink *link, RedisBatch *batch, uint64_t timeout_ms) {
     bool was_open = link->reader != NULL;
 
-    link->deadline = now_usec() + timeout_ms * 1000;
+    link->deadline = deadline_in(timeout_ms, -1);
 
     int r = attempt(link, batch);
 

@@ -7,6 +7,7 @@
 
 #include <hiredis/hiredis.h>
 
+#include "cache/remote/socket.h"
 #include "cache/remote/store.h"
 
 #define REDIS_MAX_BATCH 3
@@ -28,7 +29,7 @@ typedef struct RedisLink {
     int fd;
     SSL *tls; /* or NULL */
     redisReplyObjectFunctions functions;
-    uint64_t deadline;
+    Deadline deadline;
 } RedisLink;
 
 /* Connects and logs in if need be. A batch may run twice. A reply that is an error is no failure.

@@ -56,11 +56,26 @@ static void add_counters(const cJSON *object, const char *separator, Buffer *tex
     const cJSON *item;
 
     cJSON_ArrayForEach (item, object)
-        if (cJSON_IsNumber(item) && item->string && item->valuedouble != 0 &&
+        if (cJSON_IsNumber(item) && item->string && item->valuedouble >= 1 &&
             !streq(item->string, "bytes") && !streq(item->string, "entries"))
             buffer_printf(text, "%s%s %.0f", TAKE(separator, ", "), item->string,
                           item->valuedouble);
     buffer_add_string(text, "\n");
+}
+
+/* The remote store or the farm, if there is one. */
+static void add_service(const cJSON *service, const char *name, Buffer *text) {
+    const char *problem = cJSON_GetStringValue(json_member(service, "last_error"));
+
+    if (!service)
+        return;
+    buffer_printf(text, "%-10s", name);
+    add_counters(service, " ", text);
+    if (problem && cJSON_IsFalse(json_member(service, "available"))) {
+        buffer_add_string(text, "           unavailable: ");
+        buffer_add_escaped(text, bytes_of_string(problem));
+        buffer_add_string(text, "\n");
+    }
 }
 
 static void add_tier(const cJSON *stats, const char *name, Buffer *text) {
@@ -143,10 +158,8 @@ void figures_describe(const cJSON *stats, const cJSON *earlier, double seconds, 
     add_launches(json_member(stats, "launcher"), text);
     add_tier(stats, "memory", text);
     add_tier(stats, "disk", text);
-    if (json_member(stats, "remote")) {
-        buffer_add_string(text, "remote    ");
-        add_counters(json_member(stats, "remote"), " ", text);
-    }
+    add_service(json_member(stats, "remote"), "remote", text);
+    add_service(json_member(stats, "executor"), "farm", text);
     add_steps(json_member(stats, "steps"), text);
     add_users(json_member(stats, "users"), text);
 }

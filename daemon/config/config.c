@@ -75,6 +75,17 @@ static const Setting settings[] = {
     SETTING("remote", "timeout", time, remote.timeout_ms, "2s"),
     SETTING("remote", "lease", time, remote.lease_ms, "10s"),
     SETTING("remote", "namespace", namespace, remote_namespace, "default"),
+
+    SETTING("executor", "url", string, farm.url, NULL),
+    SETTING("executor", "instance", string, farm.instance, NULL),
+    SETTING("executor", "platform", properties, farm.platform, NULL),
+    SETTING("executor", "token", path, farm.token_file, NULL),
+    SETTING("executor", "ca", path, farm.ca_file, NULL),
+    SETTING("executor", "certificate", path, farm.certificate_file, NULL),
+    SETTING("executor", "key", path, farm.key_file, NULL),
+    SETTING("executor", "domains", domains, farm.domains, NULL),
+    SETTING("executor", "actions", count, farm.actions, "32"),
+    SETTING("executor", "timeout", time, farm.timeout_ms, "30s"),
 };
 
 static const char *parse_value(const Loader *loader, SettingParser *parse, const char *value,

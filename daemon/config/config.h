@@ -25,6 +25,15 @@ typedef struct RemoteConfig {
     uint64_t timeout_ms, lease_ms;
 } RemoteConfig;
 
+typedef struct FarmConfig {
+    const char *url; /* NULL: there is none */
+    const char *instance, *token_file, *ca_file, *certificate_file, *key_file;
+    Strings platform; /* NAME=VALUE */
+    /* A reload can change these. */
+    Strings domains;
+    uint64_t actions, timeout_ms;
+} FarmConfig;
+
 /* The names of the trust domains. */
 #define DOMAIN_OF_USER "user-%u"
 #define DOMAIN_OF_GROUP "group-%u"
@@ -75,6 +84,9 @@ typedef struct Config {
     const char *remote_namespace; /* namespace: a private daemon's */
     /* [namespaces] NAMESPACE = user:NAME, group:NAME or all. Here, `value` is the domain. */
     NamedValues namespaces;
+
+    /* [executor]; each also --executor[-KEY] */
+    FarmConfig farm;
 } Config;
 
 /* The INI file, then the flags over it. On failure `problem` says why, with the file and line. */

@@ -180,3 +180,21 @@ const char *parse_domain(const char *text, void *member, Arena *arena) {
     *(const char **)member = arena_printf(arena, user ? DOMAIN_OF_USER : DOMAIN_OF_GROUP, id);
     return NULL;
 }
+
+const char *parse_domains(const char *text, void *member, Arena *arena) {
+    const char *wrong = NULL;
+    Strings names = {0};
+
+    parse_words(text, &names, arena);
+    array_foreach (name, &names)
+        wrong = wrong ?: parse_domain(*name, (void *)array_push(arena, (Strings *)member), arena);
+    return wrong;
+}
+
+const char *parse_properties(const char *text, void *member, Arena *arena) {
+    parse_words(text, member, arena);
+    array_foreach (property, (Strings *)member)
+        if (**property == '=' || !strchr(*property, '='))
+            return "is not a list of NAME=VALUE";
+    return NULL;
+}

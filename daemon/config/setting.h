@@ -12,4 +12,6 @@ SettingParser parse_string, parse_path, parse_bool, parse_count, parse_size, par
     parse_namespace;
 
 /* user:NAME, group:NAME or all, to the name of that domain. */
-SettingParser parse_domain;
+SettingParser parse_domain, parse_domains;
+/* NAME=VALUE... */
+SettingParser parse_properties;

@@ -13,7 +13,7 @@ static TierLimits disk_limits(const Config *config) {
 }
 
 void engine_init(Engine *engine, uv_loop_t *loop, const Config *config, Executor *executor,
-                 Remote *remote) {
+                 Executor *farm, Remote *remote) {
     *engine = (Engine){
         .loop = loop,
         .config = config,
@@ -22,18 +22,24 @@ void engine_init(Engine *engine, uv_loop_t *loop, const Config *config, Executor
         .disk = must(disk_tier_new(config->cache_dir, disk_limits(config))),
         .remote = remote,
         .executor = executor,
+        .farm = farm,
     };
     list_init(&engine->due_requesters);
+    list_init(&engine->tasks_away);
     queue_init(&engine->queue);
     disk_queue_init(&engine->disk_queue, loop, engine->disk, config->file_timeout_ms);
 }
 
 void engine_stop(Engine *engine) {
     engine->executor->methods->stop(engine->executor);
+    if (engine->farm)
+        engine->farm->methods->stop(engine->farm);
 }
 
 void engine_deinit(Engine *engine) {
     engine->executor->methods->free(engine->executor);
+    if (engine->farm)
+        engine->farm->methods->free(engine->farm);
     table_deinit(&engine->tasks);
     disk_queue_deinit(&engine->disk_queue);
     memory_tier_free(engine->crashes);
@@ -48,6 +54,8 @@ void engine_reconfigure(Engine *engine, const Config *config) {
     engine->disk_queue.timeout_ms = config->file_timeout_ms;
     disk_tier_set_limits(engine->disk, disk_limits(config));
     engine->executor->methods->reconfigure(engine->executor, config);
+    if (engine->farm)
+        engine->farm->methods->reconfigure(engine->farm, config);
 }
 
 void engine_warm_up(Engine *engine, Toolkit *toolkit) {
@@ -67,7 +75,7 @@ static void wake_requesters(Engine *engine) {
 void engine_dispatch(Engine *engine) {
     do
         wake_requesters(engine);
-    while (task_start_next(engine));
+    while (task_start_next(engine) || task_overtake_late_action(engine));
 }
 
 void engine_forget(Engine *engine, uint32_t owner) {

@@ -38,11 +38,15 @@ typedef struct Engine {
     StepCost costs[STEP_COUNT];
     Queue queue;
     Executor *executor;
+
+    Executor *farm; /* or NULL; see task_farm.c */
+    List tasks_away;
+    size_t actions, turns_at_farm;
 } Engine;
 
-/* Takes the executor, and borrows the rest. Without a remote URL, `remote` may be NULL. */
+/* Takes the executors, and borrows the rest. Without their URLs, the last two may be NULL. */
 void engine_init(Engine *engine, uv_loop_t *loop, const Config *config, Executor *executor,
-                 Remote *remote);
+                 Executor *farm, Remote *remote);
 /* The loop runs until the executor has ended, and then engine_deinit() may follow. */
 void engine_stop(Engine *engine);
 void engine_deinit(Engine *engine);

@@ -46,6 +46,7 @@ void recipe_init(Recipe *recipe, JobSpec spec, Artifacts inputs, const Toolkit *
         .step = spec.step,
         .inputs = inputs,
         .tools = step->tools | (spec.backend == BACKEND_LLVM ? step->llvm_tools : 0),
+        .is_portable = step->place == IN_WORKER_OR_FARM && spec.backend != BACKEND_LLVM,
         /* An undocumented libNVVM option outlives its compile. */
         .single_use_worker =
             !step->ignores_nvvm_options && first_undocumented_option(&spec.nvvm_options),

@@ -19,7 +19,7 @@ typedef struct Recipe {
     Artifacts inputs;
     uint64_t input_size;
     ToolSet tools;
-    bool single_use_worker;
+    bool single_use_worker, is_portable;
 
     Buffer fields;
     size_t settings_size; /* of the fields before the inputs' */

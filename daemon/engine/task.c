@@ -164,6 +164,7 @@ static void release_inputs(Task *task) {
 void task_end_turn(Task *task) {
     uint64_t started_usec = TAKE(task->job.started_usec, 0);
 
+    task_leave_farm(task);
     release_inputs(task);
     uv_timer_stop(&task->timer);
     task->is_slow = false;
@@ -281,7 +282,10 @@ void task_run(Task *task) {
     task->state = TASK_RUNNING;
     hold_inputs(task);
     uv_timer_start(&task->timer, on_slow, SLOW_MS, 0);
-    executor->methods->run(executor, &task->job);
+    if (task->place == AT_FARM)
+        task_send_to_farm(task);
+    else
+        executor->methods->run(executor, &task->job);
 }
 
 /* Queue. */
@@ -311,11 +315,12 @@ static bool can_overtake(const QueueEntry *entry) {
 }
 
 bool task_start_next(Engine *engine) {
-    size_t capacity = engine->executor->methods->capacity(engine->executor);
+    size_t capacity = engine->executor->methods->capacity(engine->executor) + engine->turns_at_farm;
     QueueEntry *entry = queue_take(&engine->queue, capacity, can_start);
 
     if (!entry && engine->held_tasks > 0)
         entry = queue_take(&engine->queue, capacity + 1, can_overtake);
+    entry = entry ?: task_take_for_farm(engine);
     if (!entry)
         return false;
 
@@ -361,6 +366,7 @@ static Job job_for(Task *task, const Requester *requester, const Recipe *recipe)
         .frame = {.type = FRAME_JOB, .meta = spec},
         /* Where everyone shares, an input may spoil nothing but its own entry. */
         .single_use_worker = recipe->single_use_worker || streq(requester->domain, DOMAIN_OF_ALL),
+        .is_portable = recipe->is_portable,
         .done = on_outcome,
     };
 }
@@ -377,6 +383,7 @@ static Task *task_new(const Requester *requester, const Recipe *recipe, const Ad
     task->job = job_for(task, requester, recipe);
     list_init(&task->requests);
     list_init(&task->held);
+    list_init(&task->away);
     uv_timer_init(engine->loop, &task->timer);
     task->timer.data = task;
     table_insert(&engine->tasks, &task->node, hash_of(address->domain, &address->key));
@@ -451,7 +458,7 @@ static void task_cancel(Task *task) {
 
     if (task->state == TASK_FETCHING || task->state == TASK_CLAIMING)
         remote_call_cancel(task->call);
-    if (task->state == TASK_RUNNING)
+    if (task->state == TASK_RUNNING && task->place != AT_FARM)
         executor->methods->cancel(executor, &task->job);
     if (task->state == TASK_RUNNING || task->state == TASK_CLAIMING)
         task_end_turn(task);

@@ -16,6 +16,9 @@ typedef enum TaskState {
     TASK_ENDED,
 } TaskState;
 
+/* Where a task that has its turn runs. */
+typedef enum TaskPlace { AT_HOME, AT_FARM, AT_BOTH } TaskPlace;
+
 struct Task {
     TableNode node;
     Engine *engine;
@@ -36,6 +39,10 @@ struct Task {
     uv_timer_t timer; /* to ask for the lease again, or to call it slow */
     bool is_slow;
 
+    TaskPlace place;
+    Job action; /* the farm's copy of the job */
+    List away;  /* in the engine's list, while the farm has that */
+
     const char *space; /* its remote namespace, if it has one */
     RemoteCall *call;
     RemoteLease *lease;
@@ -54,7 +61,19 @@ void task_end_turn(Task *task);
 /* Stores a result that was made elsewhere, and answers with it. */
 void task_adopt(Task *task, Blob *stored);
 
+/* task_farm.c */
+/* The next task that is to go there, or NULL. */
+QueueEntry *task_take_for_farm(Engine *engine);
+void task_send_to_farm(Task *task);
+/* Cancels its action, if it has one. */
+void task_leave_farm(Task *task);
+/* False if no local worker is idle, or no action late. */
+bool task_overtake_late_action(Engine *engine);
+
+/* task_remote.c */
 void task_learn_cost(const Task *task);
+/* 0 if no such step has run yet. */
+uint64_t task_expected_usec(const Task *task);
 bool task_should_ask_remote(const Task *task);
 /* `state` is TASK_FETCHING or TASK_CLAIMING. */
 void task_ask_remote(Task *task, TaskState state);

@@ -17,7 +17,7 @@ void task_learn_cost(const Task *task) {
         cost->input_size ? (7 * cost->input_size + task->input_size) / 8 : task->input_size;
 }
 
-static uint64_t expected_usec(const Task *task) {
+uint64_t task_expected_usec(const Task *task) {
     const StepCost *cost = &task->engine->costs[task->job.step];
 
     return cost->usec * MAX(task->input_size / MAX(cost->input_size, 1), 1);
@@ -28,7 +28,7 @@ bool task_should_ask_remote(const Task *task) {
     uint64_t waited_ms = task->waiting_since_ms ? uv_now(engine->loop) - task->waiting_since_ms : 0;
 
     return task->space && waited_ms < engine->config->job_timeout_ms &&
-           remote_worth_asking(engine->remote, expected_usec(task));
+           remote_worth_asking(engine->remote, task_expected_usec(task));
 }
 
 static void on_poll(uv_timer_t *timer) {

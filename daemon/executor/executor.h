@@ -29,10 +29,13 @@ typedef struct Job {
     Frame frame;
     Blob **owners;          /* of the frame's blobs */
     bool single_use_worker; /* nothing may run after it in the same process */
+    bool is_portable;       /* it may run on another machine */
+    uint64_t expected_usec; /* 0: not known */
     void (*done)(struct Job *job, const JobOutcome *outcome);
 
     /* The executor's to set. */
     void *handle;
+    uint64_t late_usec;    /* from then on, a farm's job may be overtaken */
     uint64_t started_usec; /* 0 while the worker is starting */
 } Job;
 

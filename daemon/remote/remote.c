@@ -7,19 +7,11 @@
 #define UPLOAD_THREADS 2
 #define RENEW_THREADS 2
 
-static bool same(const char *a, const char *b) {
-    return streq(a ?: "", b ?: "");
-}
-
 bool remote_config_equal(const RemoteConfig *a, const RemoteConfig *b) {
-    bool equal = same(a->url, b->url) && same(a->key_file, b->key_file) &&
-                 same(a->secret_file, b->secret_file) && same(a->ca_file, b->ca_file) &&
-                 a->read_only == b->read_only && a->timeout_ms == b->timeout_ms &&
-                 a->lease_ms == b->lease_ms && a->trusted_keys.count == b->trusted_keys.count;
-
-    for (size_t i = 0; equal && i < a->trusted_keys.count; i++)
-        equal = streq(a->trusted_keys.items[i], b->trusted_keys.items[i]);
-    return equal;
+    return streq_or_null(a->url, b->url) && streq_or_null(a->key_file, b->key_file) &&
+           streq_or_null(a->secret_file, b->secret_file) && streq_or_null(a->ca_file, b->ca_file) &&
+           a->read_only == b->read_only && a->timeout_ms == b->timeout_ms &&
+           a->lease_ms == b->lease_ms && strings_equal(&a->trusted_keys, &b->trusted_keys);
 }
 
 Remote *remote_ref(Remote *remote) {

@@ -56,6 +56,10 @@ static const Metric daemon_metrics[] = {
     {"remote_waits_total", "Times that another daemon held the lease.", "remote", "waits"},
     {"remote_errors_total", "Failures of the remote store.", "remote", "errors"},
     {"remote_timeouts_total", "Time-outs of the remote store.", "remote", "timeouts"},
+    {"executor_jobs_total", "Jobs that the farm did.", "executor", "jobs"},
+    {"executor_running", "Actions in flight.", "executor", "running"},
+    {"executor_failed_total", "Actions that the farm failed to run.", "executor", "failed"},
+    {"executor_uploaded_bytes_total", "Bytes sent to the farm.", "executor", "uploaded_bytes"},
 };
 /* clang-format on */
 

@@ -1,5 +1,6 @@
 #include "daemon/server/stats.h"
 
+#include "daemon/executor/farm/farm.h"
 #include "daemon/util/log.h"
 
 typedef struct Figures {
@@ -125,6 +126,8 @@ cJSON *stats_collect(Server *server, const User *only) {
     add_seconds(stats, "uptime_seconds", (uv_now(server->loop) - server->started_ms) * 1000);
     if (!only && server->config->remote.url)
         cJSON_AddItemToObject(stats, "remote", remote_stats(server->engine->remote));
+    if (!only && server->engine->farm)
+        cJSON_AddItemToObject(stats, "executor", farm_stats(server->engine->farm));
     cJSON_AddItemToObject(stats, "users", users);
     return stats;
 }

@@ -1,7 +1,6 @@
 #include "daemon/toolkit/toolkit.h"
 
 #include <limits.h>
-#include <sys/wait.h>
 
 #include "daemon/util/log.h"
 #include "daemon/util/spawn.h"
@@ -66,23 +65,6 @@ static void load_tool(Toolkit *toolkit, Tool tool, const char *cache_folder) {
     }
 }
 
-static int ask_worker_for_identity(const char *program, Buffer *answer) {
-    _cleanup_close_ int output = -1;
-    Spawn spawn = {.program = program, .argument = WORKER_IDENTIFY, .socket = -1};
-    int status = 0;
-
-    pid_t pid = spawn_process(&spawn, &output);
-    if (pid < 0)
-        return pid;
-
-    int r = read_to_end(output, 64 * KIB, answer);
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return -errno;
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
-        return -EINTR;
-    return r < 0 || status == 0 ? r : -ENOEXEC;
-}
-
 /* The worker counts by its source, LLVM's version and its host, so that builds of a release share.
  */
 static void load_worker(Toolkit *toolkit) {
@@ -97,7 +79,7 @@ static void load_worker(Toolkit *toolkit) {
     int r = -EINTR;
     for (int i = 0; i < IDENTITY_ATTEMPTS && r == -EINTR; i++) {
         buffer_truncate(&answer, 0);
-        r = ask_worker_for_identity(worker->path, &answer);
+        r = program_identify(worker->path, &answer);
     }
 
     Bytes lines = buffer_bytes(&answer);

@@ -5,8 +5,10 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "daemon/util/log.h"
+#include "protocol/base/io.h"
 #include "protocol/job.h"
 #include "protocol/paths.h"
 
@@ -89,4 +91,21 @@ pid_t spawn_process(const Spawn *spawn, int *output) {
     }
     *output = ends[0];
     return pid;
+}
+
+int program_identify(const char *program, Buffer *answer) {
+    _cleanup_close_ int output = -1;
+    Spawn spawn = {.program = program, .argument = WORKER_IDENTIFY, .socket = -1};
+    int status = 0;
+
+    pid_t pid = spawn_process(&spawn, &output);
+    if (pid < 0)
+        return pid;
+
+    int r = read_to_end(output, 64 * KIB, answer);
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return -errno;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        return -EINTR;
+    return r < 0 || status == 0 ? r : -ENOEXEC;
 }

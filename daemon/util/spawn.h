@@ -14,6 +14,9 @@ typedef struct Spawn {
 /* Returns the pid. `output` is set to a pipe that has its standard output and error. */
 pid_t spawn_process(const Spawn *spawn, int *output);
 
-/* Where a program of ours is installed. PendingCall it once before an upgrade can replace the
+/* Blocks. What one of our programs prints for --identify. -ENOEXEC if it fails. */
+int program_identify(const char *program, Buffer *answer);
+
+/* Where a program of ours is installed. Call it once before an upgrade can replace the
  * daemon. */
 const char *path_of_program(const char *relative, Arena *arena);

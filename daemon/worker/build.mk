@@ -1,7 +1,7 @@
-# Both workers link one archive and take from it what their main() reaches, so the driver's worker
-# has no LLVM in it.
+# The programs link one archive and take from it what their main() reaches, so only the first has
+# LLVM in it.
 
-WORKER_MAINS := daemon/worker/main.c daemon/worker/driver/main.c
+WORKER_MAINS := daemon/worker/main.c daemon/worker/driver/main.c daemon/worker/action/main.c
 WORKER_SOURCES := $(filter-out daemon/worker/context/%,$(call files_below,daemon/worker,*.c))
 WORKER := $(OBJ)/libworker.a
 LLVM_CPPFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir 2>/dev/null)
@@ -12,9 +12,10 @@ ALLOCATOR := $(if $(SANITIZE),,-lmimalloc)
 WORKER_LIBS := $(LLVM_LIBS) $(DRIVER_WORKER_LIBS) -lm
 WORKER_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-worker
 DRIVER_WORKER_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-driver
+ACTION_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-action
 CONTEXT_LIBRARY := $(BUILD)/libexec/nvvmd/libnvvmd-context.so
 
-all: $(WORKER_PROGRAM) $(DRIVER_WORKER_PROGRAM) $(CONTEXT_LIBRARY)
+all: $(WORKER_PROGRAM) $(ACTION_PROGRAM) $(DRIVER_WORKER_PROGRAM) $(CONTEXT_LIBRARY)
 
 $(OBJ)/daemon/worker/%.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS)
 
@@ -32,9 +33,11 @@ $(WORKER_PROGRAM): $(OBJ)/daemon/worker/main.o $(WORKER) $(PROTOCOL)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(ALLOCATOR) $(WORKER_LIBS)
 
-$(DRIVER_WORKER_PROGRAM): $(OBJ)/daemon/worker/driver/main.o $(WORKER) $(PROTOCOL)
+$(DRIVER_WORKER_PROGRAM): $(OBJ)/daemon/worker/driver/main.o
+$(ACTION_PROGRAM): $(OBJ)/daemon/worker/action/main.o
+$(DRIVER_WORKER_PROGRAM) $(ACTION_PROGRAM): $(WORKER) $(PROTOCOL)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(DRIVER_WORKER_LIBS)
+	$(LINK) -o $@ $(filter %.o,$^) $(WORKER) $(PROTOCOL) $(DRIVER_WORKER_LIBS)
 
 # NVIDIA's programs load it, and have no sanitizer's runtime.
 $(CONTEXT_LIBRARY): SANITIZERS :=

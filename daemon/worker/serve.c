@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "protocol/base/io.h"
+#include "protocol/paths.h"
 
 /* What the RESULT's sizes, metadata and log leave of a frame is far more than this. */
 #define OUTPUTS_MAX (FRAME_MAX_BODY - 4 * FRAME_MAX_META)
@@ -37,9 +38,9 @@ void serve_exit_exhausted(void) {
     _exit(EXIT_FAILURE);
 }
 
-static int receive(FrameType type, Frame *frame, const Schema *schema, void *message,
+static int receive(int fd, FrameType type, Frame *frame, const Schema *schema, void *message,
                    Arena *arena) {
-    int r = frame_receive(WORKER_SOCKET_FD, frame, arena);
+    int r = frame_receive(fd, frame, arena);
 
     if (r < 0)
         return r;
@@ -48,16 +49,10 @@ static int receive(FrameType type, Frame *frame, const Schema *schema, void *mes
     return schema_decode(schema, frame->meta, SCHEMA_STRICT, message, arena, NULL);
 }
 
-static int reply(Frame *frame, const Schema *schema, const void *message, Arena *arena) {
-    int r = frame_set_meta(frame, schema, message, arena);
-
-    return r < 0 ? r : frame_send(WORKER_SOCKET_FD, frame);
-}
-
 static int set_up(const Service *service, WorkerSetup *setup, Arena *arena) {
     WorkerReady ready = {.status = STATUS_OK};
     Frame frame = {0};
-    int r = receive(FRAME_SETUP, &frame, &worker_setup_schema, setup, arena);
+    int r = receive(WORKER_SOCKET_FD, FRAME_SETUP, &frame, &worker_setup_schema, setup, arena);
 
     if (r < 0)
         return r;
@@ -65,7 +60,9 @@ static int set_up(const Service *service, WorkerSetup *setup, Arena *arena) {
         service->load(setup, arena);
 
     int confined = sandbox_enter(setup, service->profile, &ready, arena);
-    r = reply(&(Frame){.type = FRAME_READY, .id = frame.id}, &worker_ready_schema, &ready, arena);
+    frame = (Frame){.type = FRAME_READY, .id = frame.id};
+    r = frame_set_meta(&frame, &worker_ready_schema, &ready, arena)
+            ?: frame_send(WORKER_SOCKET_FD, &frame);
     return confined < 0 ? confined : r;
 }
 
@@ -103,15 +100,27 @@ static void run_step(const Service *service, Job *job) {
     check_size(job);
 }
 
+static int receive_job(int fd, Job *job, Frame *frame) {
+    int r = receive(fd, FRAME_JOB, frame, &job_spec_schema, &job->spec, &job->arena);
+
+    return r < 0 ? r : inputs_attach(&job->spec.inputs, &frame->blobs);
+}
+
+static int make_result(Job *job, Frame *result) {
+    *array_push(&job->arena, &result->blobs) = buffer_bytes(&job->log);
+    if (job->result.status == STATUS_OK)
+        array_foreach (output, &job->outputs)
+            *array_push(&job->arena, &result->blobs) = *output;
+    return frame_set_meta(result, &job_result_schema, &job->result, &job->arena);
+}
+
 /* Positive while the worker takes further jobs. */
 static int serve_job(const Service *service, const WorkerSetup *setup) {
     _cleanup_(job_deinit) Job job;
     Frame frame = {0};
 
     job_init(&job, setup);
-    int r = receive(FRAME_JOB, &frame, &job_spec_schema, &job.spec, &job.arena);
-    if (r >= 0)
-        r = inputs_attach(&job.spec.inputs, &frame.blobs);
+    int r = receive_job(WORKER_SOCKET_FD, &job, &frame);
     if (r < 0)
         return r;
 
@@ -121,11 +130,7 @@ static int serve_job(const Service *service, const WorkerSetup *setup) {
         _exit(WORKER_EXIT_NO_SCRATCH);
 
     Frame result = {.type = FRAME_RESULT, .id = frame.id};
-    *array_push(&job.arena, &result.blobs) = buffer_bytes(&job.log);
-    if (job.result.status == STATUS_OK)
-        array_foreach (output, &job.outputs)
-            *array_push(&job.arena, &result.blobs) = *output;
-    r = reply(&result, &job_result_schema, &job.result, &job.arena);
+    r = make_result(&job, &result) ?: frame_send(WORKER_SOCKET_FD, &result);
     job_in_hand = 0;
     return r < 0 ? r : !job.result.retire;
 }
@@ -152,4 +157,52 @@ int serve(const Service *service) {
         return EXIT_SUCCESS;
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, strerror(-r));
     return EXIT_FAILURE;
+}
+
+/* The daemon does not know where the farm puts the input root. */
+static int set_up_action(const Service *service, int fd, WorkerSetup *setup, Arena *arena) {
+    int r = receive(fd, FRAME_SETUP, &(Frame){0}, &worker_setup_schema, setup, arena);
+
+    if (r < 0)
+        return r;
+    array_foreach (tool, &setup->tools)
+        tool->path = path_make_absolute(tool->path, arena);
+    setup->scratch = path_make_absolute("nvvmd-scratch", arena);
+    r = make_directories(setup->scratch, 0700);
+    if (r < 0)
+        return r;
+    service->load(setup, arena);
+    return sandbox_enter(setup, service->profile, &(WorkerReady){0}, arena);
+}
+
+static int run_action(const Service *service, const WorkerSetup *setup, int input, int output) {
+    _cleanup_(buffer_deinit) Buffer bytes = {0};
+    _cleanup_(job_deinit) Job job;
+    Frame result = {.type = FRAME_RESULT};
+    uint64_t began_usec = now_usec();
+
+    job_init(&job, setup);
+    int r = receive_job(input, &job, &(Frame){0});
+    if (r < 0)
+        return r;
+
+    run_step(service, &job);
+    r = make_result(&job, &result) ?: frame_write(&result, &bytes);
+    buffer_add_u64(&bytes, now_usec() - began_usec);
+    return r ?: bytes.failed ? -ENOMEM : write_all(output, buffer_bytes(&bytes));
+}
+
+int serve_once(const Service *service) {
+    _cleanup_(arena_deinit) Arena arena = {.exhausted = serve_exit_exhausted};
+    _cleanup_close_ int input = open(ACTION_INPUT, O_RDONLY | O_CLOEXEC);
+    _cleanup_close_ int output =
+        input < 0 ? -1 : open(ACTION_OUTPUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    WorkerSetup setup = {0};
+    int r = output < 0 ? -errno : set_up_action(service, input, &setup, &arena);
+
+    r = r ?: run_action(service, &setup, input, output);
+    if (r < 0)
+        fprintf(stderr, "%s, which nvvmd runs on a farm: %s\n", program_invocation_short_name,
+                strerror(-r));
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -16,5 +16,7 @@ typedef struct Service {
 
 /* Returns the process's exit status. */
 int serve(const Service *service);
+/* The same for one job on a farm, which comes and goes as files. */
+int serve_once(const Service *service);
 /* Answers the job in hand with memory_limit. */
 _Noreturn void serve_exit_exhausted(void);

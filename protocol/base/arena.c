@@ -117,3 +117,11 @@ bool strings_contain(const Strings *strings, const char *text) {
             return true;
     return false;
 }
+
+bool strings_equal(const Strings *a, const Strings *b) {
+    bool equal = a->count == b->count;
+
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = streq(a->items[i], b->items[i]);
+    return equal;
+}

@@ -54,4 +54,5 @@ void *array_grow(Arena *arena, void *array, size_t item_size);
          ? bsearch(key, (array)->items, (array)->count, sizeof((array)->items[0]), compare)        \
          : NULL)
 
+bool strings_equal(const Strings *a, const Strings *b);
 bool strings_contain(const Strings *strings, const char *text);

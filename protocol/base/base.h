@@ -60,6 +60,11 @@ static inline bool streq(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }
 
+/* NULL counts as "". */
+static inline bool streq_or_null(const char *a, const char *b) {
+    return streq(a ?: "", b ?: "");
+}
+
 /* What follows the prefix, or NULL if the text starts otherwise. */
 static inline const char *startswith(const char *text, const char *prefix) {
     size_t length = strlen(prefix);

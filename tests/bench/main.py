@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import chart
+import farms
 import hits
 import misses
 import scaling
@@ -15,7 +16,10 @@ from bench import Bench, Skip
 from harness.table import markdown_table
 from results import HEADING
 
-ROWS = {row.__name__.replace("_", "-"): row for row in hits.ROWS + misses.ROWS + scaling.ROWS}
+ROWS = {
+    row.__name__.replace("_", "-"): row
+    for row in hits.ROWS + misses.ROWS + scaling.ROWS + farms.ROWS
+}
 
 
 def machine():

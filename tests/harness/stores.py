@@ -67,6 +67,20 @@ class Server:
         self.process.wait()
 
 
+class NginxServer(Server):
+    def command(self):
+        temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        (self.folder / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid pid; {"user root;" * (os.geteuid() == 0)}
+            events {{}}
+            http {{
+                access_log off;
+                {"".join(f"{kind}_temp_path temporary;" for kind in temporary)}
+                server {{ {self.server_block()} }}
+            }}""")
+        return [program("nginx"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+
+
 class Redis(Server):
     """REDIS_SERVER names another program, such as valkey-server."""
 
@@ -123,7 +137,7 @@ class RedisWithTls(Redis):
         self.options += ["--tls-cert-file", self.certificate, "--tls-key-file", folder / "key"]
 
 
-class Nginx(Server):
+class Nginx(NginxServer):
     """`rules` go into its one location. With `tls`, `certificate` is what clients must trust."""
 
     def __init__(self, folder, rules="", tls=False):
@@ -134,30 +148,21 @@ class Nginx(Server):
         self.certificate = tls and self_signed(folder)
         self.url = f"http{'s' * tls}://{LOOPBACK}:{self.port}/nvvmd"
 
-    def command(self):
-        temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        (self.folder / "nginx.conf").write_text(f"""
-            daemon off; master_process off; pid pid; {"user root;" * (os.geteuid() == 0)}
-            events {{}}
-            http {{
-                access_log off;
-                {"".join(f"{kind}_temp_path temporary;" for kind in temporary)}
-                server {{
-                    listen {LOOPBACK}:{self.port} {"ssl" * self.tls};
-                    {"ssl_certificate certificate; ssl_certificate_key key;" * self.tls}
-                    root root;
-                    location /nvvmd/ {{
-                        dav_methods PUT;
-                        create_full_put_path on;
-                        client_max_body_size 256m;
-                        if (-f $document_root/full) {{ set $refusal $request_method; }}
-                        if ($refusal = PUT) {{ return 507; }}
-                        uninitialized_variable_warn off;
-                        {self.rules}
-                    }}
-                }}
-            }}""")
-        return [program("nginx"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+    def server_block(self):
+        return f"""
+            listen {LOOPBACK}:{self.port} {"ssl" * self.tls};
+            {"ssl_certificate certificate; ssl_certificate_key key;" * self.tls}
+            root root;
+            location /nvvmd/ {{
+                dav_methods PUT;
+                create_full_put_path on;
+                client_max_body_size 256m;
+                if (-f $document_root/full) {{ set $refusal $request_method; }}
+                if ($refusal = PUT) {{ return 507; }}
+                uninitialized_variable_warn off;
+                {self.rules}
+            }}
+        """
 
     def entries(self):
         files = sorted(self.root.glob("nvvmd/*/ac/*"))

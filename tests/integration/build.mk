@@ -2,8 +2,10 @@
 INTEGRATION_ENV := .deps/integration
 
 .PHONY: test-integration
-test-integration: setup-test $(INTEGRATION_ENV)/installed ## test with numba-cuda, cuda-python, Triton, JAX and S3, and each way to install
+test-integration: setup-test $(INTEGRATION_ENV)/installed ## test with numba-cuda, cuda-python, Triton, JAX, S3 and BuildGrid, and each way to install
 	@.ci/setup conda seaweedfs seaweedfs=4.18 curl
+	@.ci/setup conda buildgrid python=3.12 pip postgresql
+	@.deps/conda/buildgrid/bin/pip install --quiet 'buildgrid[database]==0.8.16'
 	+@$(SUBMAKE) all
 	@$(PYTEST) -q tests/integration $(PYTEST_FLAGS)
 

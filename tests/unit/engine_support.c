@@ -79,7 +79,7 @@ int engine_set_up(void **state) {
     list_init(&users);
     alice = users_get(&users, 1001, &loop);
     bob = users_get(&users, 1002, &loop);
-    engine_init(&engine, &loop, &config, &executor, NULL);
+    engine_init(&engine, &loop, &config, &executor, NULL, NULL);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* Key, look up, join, queue, run, store: with no socket and no worker. */
 
+#include "daemon/executor/farm/farm.h"
 #include "tests/unit/engine_support.h"
 
 typedef struct Asking {
@@ -172,6 +173,20 @@ static void a_result_whose_tool_changed_is_thrown_away(void **state) {
     assert_int_equal(disk_tier_usage(engine.disk, OWNER_ANY).entries, 0);
 }
 
+static void a_farm_takes_only_what_may_be_worth_the_trip(void **state) {
+    Executor *farm;
+
+    (void)state;
+    config.farm.url = "grpc://127.0.0.1:1";
+    assert_int_equal(farm_new(&farm, engine.loop, &config, NULL), 0);
+    assert_true(farm->methods->can_run(farm, &(Job){.is_portable = true}));
+    assert_true(
+        farm->methods->can_run(farm, &(Job){.is_portable = true, .expected_usec = 5000000}));
+    assert_false(farm->methods->can_run(farm, &(Job){.is_portable = true, .expected_usec = 5000}));
+    assert_false(farm->methods->can_run(farm, &(Job){.expected_usec = 5000000}));
+    farm->methods->free(farm);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(one_job_serves_all_who_ask_now_or_later),
@@ -184,6 +199,7 @@ int main(void) {
         ENGINE_TEST(a_bequeathed_job_that_dies_is_not_tried_again),
         ENGINE_TEST(only_a_failure_that_would_recur_is_stored),
         ENGINE_TEST(a_result_whose_tool_changed_is_thrown_away),
+        ENGINE_TEST(a_farm_takes_only_what_may_be_worth_the_trip),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,5 +6,4 @@
  * that answers these two questions as the client's machine would, from $PWD and CONTEXT_TERMINAL.
  */
 
-#define CONTEXT_LIBRARY "libexec/nvvmd/libnvvmd-context.so"
 #define CONTEXT_TERMINAL "NVVMD_TERMINAL"

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "daemon/worker/context/context.h"
 #include "daemon/worker/sandbox/sandbox.h"
 #include "protocol/paths.h"
 

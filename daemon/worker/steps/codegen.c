@@ -133,10 +133,19 @@ static int codegen_with_libnvvm(Job *job) {
     return libnvvm_fail(job, &answer);
 }
 
-int step_codegen(Job *job) {
-    int r = job->spec.backend == BACKEND_LLVM ? codegen_with_llvm(job) : codegen_with_libnvvm(job);
+static int generate(Job *job, StepFunction *backend) {
+    int r = backend(job);
 
     if (r >= 0 && !job->spec.raw && input_kind_of(job->outputs.items[0]) == INPUT_PTX)
         job->outputs.items[0] = restore_clashing_names(job, job->outputs.items[0]);
     return r;
+}
+
+int step_codegen_with_libnvvm(Job *job) {
+    return generate(job, codegen_with_libnvvm);
+}
+
+int step_codegen(Job *job) {
+    return generate(job,
+                    job->spec.backend == BACKEND_LLVM ? codegen_with_llvm : codegen_with_libnvvm);
 }

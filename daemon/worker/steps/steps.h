@@ -7,6 +7,8 @@
 StepFunction step_prepare, step_verify, step_codegen, step_relabel, step_check, step_merge,
     step_assemble, step_link, step_pack, step_embed, step_subcommand;
 
+/* For a program that has no LLVM. */
+StepFunction step_codegen_with_libnvvm;
 /* What step_codegen() runs for LLVM's NVPTX back end. */
 StepFunction codegen_with_llvm;
 /* Adds an error for each name in a back end's PTX that ptxas would refuse. */
