@@ -1,5 +1,6 @@
 #include "daemon/engine/task_private.h"
 
+#include "daemon/toolkit/notices.h"
 #include "daemon/util/log.h"
 
 /* After this long, a job's requesters are told that it is slow. */
@@ -244,6 +245,13 @@ static void on_tools_checked(ToolkitWaiter *waiter) {
 /* What a job gave counts only if its tools were still the same when it had ended. */
 static void check_tools(Task *task, const JobOutcome *outcome) {
     const char *message = outcome->meta.message;
+
+    /* As a rule the kernel vouches for them, which saves the trip to a thread. */
+    notices_collect();
+    if (toolkit_is_known_unchanged(task->job.toolkit, task->engine->loop)) {
+        judge_outcome(task, outcome);
+        return;
+    }
 
     task->outcome = (JobOutcome){
         .ending = outcome->ending,
