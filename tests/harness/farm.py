@@ -7,6 +7,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 from . import kernels
+from .parts import clang_with_ballast
 from .stores import LOOPBACK, NginxServer, Server, self_signed
 from .system import ROOT, run, wait_for
 
@@ -109,3 +110,7 @@ def compile_while_full(daemon, until, *modules, **meta):
         request = client.submit(*modules, **meta)
         wait_for(lambda: until(executor(daemon)), "the farm")
     return client.wait(request)
+
+
+def module_of_four_parts():
+    return clang_with_ballast("".join(f"KERNEL k{n}(int *p) {{ *p = {n}; }}\n" for n in range(4)))

@@ -61,11 +61,3 @@ def crashing():
     """A new module on which libNVVM crashes. Send it with `raw`, for sm_80."""
     body = f"  %v = fmul float %x, {next(_serial)}.0\n  %y = call float @llvm.exp.f32(float %v)"
     return module(body, declarations="declare float @llvm.exp.f32(float)")
-
-
-# CUDA source of four kernels, each long enough to be a part of its own.
-LONG_KERNELS = "".join(
-    f'__global__ void k{i}(float *p) {{ _Pragma("unroll") for (int j = 0; j < 300; j++)'
-    f" p[j] = p[j + {i + 1}] * p[j] + j; }}\n"
-    for i in range(4)
-)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CAROL, ROOT, clang, kernels, run, wait_for
+from harness import CAROL, ROOT, run, wait_for
 from harness.device_code import ASSEMBLY
-from harness.farm import BUILDBOX, RUNNER_FLAGS, compile_while_full, executor
+from harness.farm import BUILDBOX, RUNNER_FLAGS, compile_while_full, executor, module_of_four_parts
 from harness.stores import LOOPBACK, free_port
 from harness.system import credentials
 
@@ -111,7 +111,7 @@ def start(cluster, url, platform, *flags):
 
 
 def test_two_workers_share_a_split_module(cluster, grid, warm_daemon):
-    (url, logs), module = grid, clang(kernels.LONG_KERNELS)
+    (url, logs), module = grid, module_of_four_parts()
     daemon = start(cluster, url, "pool=cuda")
     assert "farm at" not in daemon.nvvmc("doctor", status=None).stdout
     parts = daemon.compile(module, split=True, emit="ir").ok()["parts"]

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import ALICE, BOB, BUILD, clang, cuda_tool, kernels, run, wait_for
+from harness import ALICE, BOB, BUILD, cuda_tool, kernels, run, wait_for
 from harness.command_line import background
 from harness.device_code import ASSEMBLY
-from harness.farm import Casd, Gateway, compile_while_full, executor, full
+from harness.farm import Casd, Gateway, compile_while_full, executor, full, module_of_four_parts
 from harness.stores import LOOPBACK, Liar, Redis, free_port
 
 SPLIT = {"split": True, "emit": "cubin"}
@@ -26,7 +26,7 @@ def start(cluster, url, *flags, **options):
 
 
 def prepared_split(daemon):
-    module = clang(kernels.LONG_KERNELS)
+    module = module_of_four_parts()
     parts = daemon.compile(module, split=True, emit="ir").ok()["parts"]
     assert parts > 1
     return module, parts
@@ -40,7 +40,9 @@ def test_a_split_module_has_the_same_bytes(cluster, farm, warm_daemon):
     assert (reply.output, reply.log) == (local.output, local.log)
 
     # libNVVM and ptxas went once each, however many actions wanted them at the same time.
-    tools = {tool["tool"]: tool["path"] for tool in daemon.connect().hello()["toolkits"][0]["tools"]}
+    tools = {
+        tool["tool"]: tool["path"] for tool in daemon.connect().hello()["toolkits"][0]["tools"]
+    }
     size = os.path.getsize(tools["nvvm"]) + os.path.getsize(tools["ptxas"])
     assert size < executor(daemon)["uploaded_bytes"] < 1.5 * size
     assert executor(daemon)["failed"] == 0
