@@ -19,7 +19,8 @@ Blob *blob_copy(Bytes bytes) {
 }
 
 Blob *blob_ref(Blob *blob) {
-    atomic_fetch_add_explicit(&blob->references, 1, memory_order_relaxed);
+    if (blob)
+        atomic_fetch_add_explicit(&blob->references, 1, memory_order_relaxed);
     return blob;
 }
 

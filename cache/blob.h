@@ -15,8 +15,8 @@ typedef struct Blob {
 /* The bytes are unset. NULL without memory. */
 Blob *blob_new(size_t size);
 Blob *blob_copy(Bytes bytes);
+/* Both take NULL. */
 Blob *blob_ref(Blob *blob);
-/* Takes NULL. */
 void blob_unref(Blob *blob);
 
 static inline Bytes blob_bytes(const Blob *blob) {

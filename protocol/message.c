@@ -16,6 +16,16 @@ const char *const launch_names[] = {
     "local_error",
     NULL,
 };
+const char *const split_names[] = {
+    "none",
+    "in_parts",
+    "unsupported_option",
+    "unsupported_toolkit",
+    "unsupported_module",
+    "messages",
+    "unjoinable",
+    NULL,
+};
 const char *const emit_names[] = {"ptx", "cubin", "ltoir", "fatbin", "object", "ir", NULL};
 const char *const backend_names[] = {"auto", "nvvm", "llvm", NULL};
 const char *const atomics_names[] = {"auto", "strict", "relaxed", NULL};
@@ -90,6 +100,8 @@ const Schema compile_reply_schema = SCHEMA(CompileReply,
     FIELD(CompileReply, relaxed_atomics, BOOL),
     FIELD(CompileReply, tool_status, NUMBER),
     FIELD(CompileReply, parts, NUMBER),
+    FIELD(CompileReply, split, ENUM, .detail = split_names),
+    FIELD(CompileReply, split_detail, TEXT),
     FIELD(CompileReply, diagnostics, OBJECTS, .detail = &diagnostic_schema),
     FIELD(CompileReply, kernels, OBJECTS, .detail = &kernel_schema),
     FIELD(CompileReply, explain, OBJECTS, .detail = &key_part_schema));

@@ -42,7 +42,20 @@ typedef enum LaunchOutcome {
     LAUNCH_COUNT,
 } LaunchOutcome;
 
+/* What became of a sub-command that was to be split. After the first two, it ran whole. */
+typedef enum SplitOutcome {
+    SPLIT_NONE,
+    SPLIT_IN_PARTS,
+    SPLIT_UNSUPPORTED_OPTION,
+    SPLIT_UNSUPPORTED_TOOLKIT,
+    SPLIT_UNSUPPORTED_MODULE,
+    SPLIT_MESSAGES,
+    SPLIT_UNJOINABLE,
+    SPLIT_COUNT,
+} SplitOutcome;
+
 extern const char *const launch_names[];
+extern const char *const split_names[];
 extern const char *const emit_names[];
 extern const char *const backend_names[];
 extern const char *const atomics_names[];
@@ -106,6 +119,8 @@ typedef struct CompileReply {
     const char *backend_reason;
     bool relaxed_atomics;
     uint64_t tool_status, parts;
+    SplitOutcome split;
+    const char *split_detail;
     Diagnostics diagnostics;
     Kernels kernels;
     KeyParts explain;

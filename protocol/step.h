@@ -65,6 +65,12 @@ typedef enum Step {
     STEP_CICC,
     STEP_PTXAS,
     STEP_FATBINARY,
+    /* cicc's first half, as a sub-command that gives bitcode. */
+    STEP_CICC_FRONT,
+    /* That bitcode -> a selection for each part. Reads arguments, which are the second half's. */
+    STEP_PARTITION,
+    /* The bitcode and one selection -> PTX, by the second half. Or it reports `unjoinable`. */
+    STEP_CICC_PART,
     STEP_COUNT,
 } Step;
 
@@ -94,6 +100,9 @@ typedef struct StepInfo {
     unsigned reports;
     bool judges_backend;   /* its failure can be the back end's, so that another may do better */
     const char *when_slow; /* what the user can try */
+
+    /* The key leaves these out, since a later input has a digest of all in them that counts. */
+    unsigned unkeyed_inputs;
 
     bool is_query;             /* asks about the machine: never stored, and not counted as work */
     bool is_planning;          /* quick, and only its result tells how much work there is */

@@ -4,7 +4,7 @@
 
 #include "protocol/tool_options.h"
 
-#define MOST_FILES 256
+#define MOST_FILES 4096
 #define MOST_ARGUMENTS 4096
 
 const char *const subcommand_variables[] = {"TERM", "NOCOLOR", "EDG_COLORS", "GCC_COLORS", NULL};
@@ -66,7 +66,7 @@ static bool is_listed(const char *const *names, const char *argument) {
     return false;
 }
 
-static bool is_known_option(Step step, const char *argument) {
+bool subcommand_knows_option(Step step, const char *argument) {
     if (step == STEP_PTXAS) {
         const PtxasOption *option = ptxas_option_find(argument);
 
@@ -90,8 +90,9 @@ static const char *first_unknown_argument(Step step, const Strings *arguments) {
 
         if (step != STEP_PTXAS && is_listed(label_options, argument))
             i += !strchr(argument, '=');
-        else if (argument[0] == '-' ? !is_known_option(step, argument) || strchr(argument, '/')
-                                    : !is_file_name(argument))
+        else if (argument[0] == '-'
+                     ? !subcommand_knows_option(step, argument) || strchr(argument, '/')
+                     : !is_file_name(argument))
             return argument;
     }
     return NULL;

@@ -86,7 +86,7 @@ static void add_tier(const cJSON *stats, const char *name, Buffer *text) {
     add_counters(tier, ", ", text);
 }
 
-static void add_launches(const cJSON *launcher, Buffer *text) {
+static void add_launches(const char *heading, const cJSON *launcher, Buffer *text) {
     const cJSON *count;
     double calls = 0;
 
@@ -94,7 +94,7 @@ static void add_launches(const cJSON *launcher, Buffer *text) {
         calls += count->valuedouble;
     if (calls == 0)
         return;
-    buffer_printf(text, "launcher   %.0f", calls);
+    buffer_printf(text, "%-10s %.0f", heading, calls);
     add_counters(launcher, ": ", text);
 }
 
@@ -155,7 +155,8 @@ void figures_describe(const cJSON *stats, const cJSON *earlier, double seconds, 
     buffer_printf(text, "saved      %s\n", format_time(json_number(stats, "saved_seconds")).text);
     add_latency(stats, "hit", text);
     add_latency(stats, "miss", text);
-    add_launches(json_member(stats, "launcher"), text);
+    add_launches("launcher", json_member(stats, "launcher"), text);
+    add_launches("split", json_member(stats, "launcher_split"), text);
     add_tier(stats, "memory", text);
     add_tier(stats, "disk", text);
     add_service(json_member(stats, "remote"), "remote", text);

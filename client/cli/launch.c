@@ -33,8 +33,12 @@ static int find_compiler(const char *program) {
     return -1;
 }
 
+static bool is_own_option(const char *word) {
+    return streq(word, "--explain") || streq(word, "--split");
+}
+
 bool is_launch(const char *word) {
-    return streq(word, "--explain") || find_compiler(word) >= 0 ||
+    return is_own_option(word) || find_compiler(word) >= 0 ||
            (strchr(word, '/') && access(word, X_OK) == 0);
 }
 
@@ -109,10 +113,11 @@ static bool is_on(const char *variable) {
     return *value && !streq(value, "0");
 }
 
-static void configure(Session *session, bool explain) {
+static void configure(Session *session, const Strings *options) {
     const char *base = getenv("NVVMD_BASE_DIR") ?: "";
 
-    session->explain = explain || is_on("NVVMD_EXPLAIN");
+    session->explain = strings_contain(options, "--explain") || is_on("NVVMD_EXPLAIN");
+    session->split = strings_contain(options, "--split") || is_on("NVVMD_SPLIT");
     session->terminal = isatty(STDERR_FILENO);
     session->jobs = (unsigned)strtoul(getenv("NVVMD_JOBS") ?: "", NULL, 10);
     session->base_folder = *base ? base : NULL;
@@ -128,11 +133,11 @@ static void say_why(Session *session, const char *compiler) {
 }
 
 /* The exit status, or a negative number if the real compiler has to run. */
-static int launch(Strings words, bool explain) {
+static int launch(Strings words, Strings options) {
     _cleanup_(session_deinit) Session session;
 
     session_init(&session, die_of_memory);
-    configure(&session, explain);
+    configure(&session, &options);
 
     int status = serve(&session, words);
     if (session_is_interrupted(&session))
@@ -144,14 +149,16 @@ static int launch(Strings words, bool explain) {
 }
 
 int launch_main(int argc, char **argv) {
-    bool explain = streq(argv[0], "--explain");
-    char **words = argv + explain;
+    Strings options = {(const char **)argv};
+    char **words = argv;
 
+    for (; words[0] && is_own_option(words[0]); words++)
+        options.count++;
     if (!words[0])
         return complain(EXIT_USAGE,
                         "name the compiler and its arguments: nvvmc --explain nvcc ...");
 
-    int status = launch((Strings){(const char **)words, (size_t)(argc - explain)}, explain);
+    int status = launch((Strings){(const char **)words, (size_t)argc - options.count}, options);
     if (has_blocked_signals)
         sigprocmask(SIG_SETMASK, &original_mask, NULL);
     if (status >= 0)

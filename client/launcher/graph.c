@@ -43,12 +43,24 @@ int action_spawn(Action *action, Strings words, Environment environment) {
     return process_start(&action->process, session, words, environment, session->terminal);
 }
 
+/* Each action needs its own, and has the same in the next compile. */
+static const char *tag_of(const Action *action) {
+    const Graph *graph = action->graph;
+    size_t place = 0;
+
+    while (graph->actions.items[place] != action)
+        place++;
+    return arena_printf(&graph->session->arena, "%s/%zu", graph->session->tag, place);
+}
+
 void action_submit(Action *action, const CompileRequest *request) {
     Session *session = action->graph->session;
 
     action->state = ACTION_RUNNING;
     action->submission = arena_new(&session->arena, Submission, 1);
     *action->submission = (Submission){{.fields = *request}, action};
+    action->submission->request.fields.priority = session->priority;
+    action->submission->request.fields.tag = session->tag ? tag_of(action) : NULL;
     if (nvvmc_queue_submit(session->queue, &action->submission->request, action->submission) < 0)
         session->arena.exhausted();
 }

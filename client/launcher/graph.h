@@ -19,6 +19,7 @@ typedef struct File {
     const char *name;
     Action *maker;
     Bytes data;
+    BytesList parts; /* the same code in pieces, if it was compiled so */
 } File;
 
 typedef ARRAY(File *) Files;

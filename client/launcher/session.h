@@ -19,6 +19,9 @@ typedef struct Session {
     bool terminal; /* messages will go to one, so they get their colours */
     unsigned jobs; /* how many commands may run at once; 0: as many as there are idle cores */
     const char *base_folder;
+    bool split; /* device code is compiled by parts */
+    Priority priority;
+    const char *tag; /* its requests supersede those of an earlier session with this one; or NULL */
     int interrupt_fd;                             /* once it is readable, all work ends; or -1 */
     void (*before_work)(struct Session *session); /* called before there is anything to clean up */
 

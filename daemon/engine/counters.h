@@ -20,7 +20,7 @@ typedef struct StepCounters {
 typedef struct Counters {
     uint64_t requests, hits, joined, misses, errors, crashes, saved_usec;
     StepCounters steps[STEP_COUNT];
-    uint64_t launches[LAUNCH_COUNT];
+    uint64_t launches[LAUNCH_COUNT], splits[SPLIT_COUNT];
     Histogram hit_latency, miss_latency;
 } Counters;
 

@@ -31,8 +31,8 @@ static void make_key(Recipe *recipe, const Toolkit *toolkit) {
     add_tools(fields, recipe->tools, toolkit);
     key_add_field(fields, KEY_SPEC, buffer_bytes(&recipe->spec));
     recipe->settings_size = fields->size;
-    array_foreach (input, &recipe->inputs)
-        key_add_field(fields, KEY_INPUT, digest_bytes(&input->digest));
+    for (size_t i = step_table[recipe->step].unkeyed_inputs; i < recipe->inputs.count; i++)
+        key_add_field(fields, KEY_INPUT, digest_bytes(&recipe->inputs.items[i].digest));
     if (fields->failed)
         out_of_memory();
     recipe->key = digest_of(buffer_bytes(fields));

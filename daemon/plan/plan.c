@@ -113,26 +113,6 @@ static void report_kernels(Plan *plan) {
     }
 }
 
-static PlanState run_subcommand(Plan *plan) {
-    const CompileRequest *request = plan->request;
-    JobSpec spec = {
-        .step = (Step)subcommand_step(request->program),
-        .arguments = request->arguments,
-        .outputs = request->outputs,
-        .environment = request->environment,
-        .directory = request->directory,
-        .terminal = request->terminal,
-        .raw = true,
-    };
-
-    AWAIT(take_step(plan, &plan->subcommand, spec, plan->inputs));
-    if (plan->subcommand.result->outputs.count != request->outputs.count)
-        return fail(plan, STATUS_INTERNAL, "the worker gave other outputs than were asked for");
-    plan->files = plan->subcommand.result->outputs;
-    plan->reply.status = STATUS_OK;
-    return PLAN_DONE;
-}
-
 PlanState plan_run(Plan *plan) {
     plan->results.count = 0;
     plan->reply = (CompileReply){0};

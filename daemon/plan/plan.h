@@ -21,6 +21,7 @@ typedef struct Plan {
     struct Target *targets; /* one for each architecture */
     size_t target_count;
     StepRequest probe, merge, pack, embed, subcommand;
+    struct SplitCommand *split;
     ARRAY(StepRequest *) started;
     BytesList key_settings; /* the fields of those steps' keys, up to their inputs */
     const char *step;       /* the last that was started */

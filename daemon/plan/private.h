@@ -62,5 +62,6 @@ bool was_rewritten(const BackendAttempt *attempt);
 /* The parts' cubins for that kind, and else their code. */
 Artifacts outputs_of_parts(Plan *plan, const BackendAttempt *attempt, InputKind kind);
 
+PlanState run_subcommand(Plan *plan);
 PlanState run_targets(Plan *plan);
 PlanState make_output(Plan *plan);

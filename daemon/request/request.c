@@ -159,6 +159,7 @@ static void answer(Request *request) {
     send_reply(request, &frame, buffer_bytes(&log));
     counters_answer(&connection->user->counters, plan->reply.cache, plan->reply.status,
                     now_usec() - request->arrived_usec);
+    connection->user->counters.splits[plan->reply.split]++;
     remember(request, &frame, buffer_bytes(&parts), worker_usec);
     request_end(request, &plan->reply);
 }

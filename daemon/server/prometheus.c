@@ -96,13 +96,13 @@ static void add_step_metric(Buffer *text, const Metric *metric, const cJSON *use
                        value_of(metric, step));
 }
 
-static void add_launches(Buffer *text, const cJSON *users, Arena *arena) {
-    static const Metric metric = {"launcher_calls_total", "Calls of the launcher, by outcome."};
+static void add_outcomes(Buffer *text, Metric metric, const char *key, const cJSON *users,
+                         Arena *arena) {
     const cJSON *user, *count;
 
     add_heading(text, &metric);
     cJSON_ArrayForEach (user, users)
-        cJSON_ArrayForEach (count, member(user, "launcher"))
+        cJSON_ArrayForEach (count, member(user, key))
             add_sample(text, metric.name, user,
                        arena_printf(arena, ",outcome=\"%s\"", count->string), count);
 }
@@ -130,7 +130,10 @@ void stats_to_prometheus(const cJSON *stats, Buffer *text) {
     }
     for (size_t i = 0; i < ARRAY_SIZE(step_metrics); i++)
         add_step_metric(text, &step_metrics[i], users, &arena);
-    add_launches(text, users, &arena);
+    add_outcomes(text, (Metric){"launcher_calls_total", "Calls of the launcher, by outcome."},
+                 "launcher", users, &arena);
+    add_outcomes(text, (Metric){"launcher_splits_total", "Commands to be split, by outcome."},
+                 "launcher_split", users, &arena);
 
     buffer_add_string(text, "# HELP nvvmd_request_seconds From a request's arrival to its answer.\n"
                             "# TYPE nvvmd_request_seconds summary\n");

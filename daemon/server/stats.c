@@ -49,6 +49,11 @@ static void add_launches(cJSON *object, const Counters *counters) {
 
     for (LaunchOutcome launch = 0; launch < LAUNCH_COUNT; launch++)
         add_count(launcher, launch_names[launch], counters->launches[launch]);
+
+    cJSON *split = cJSON_AddObjectToObject(object, "launcher_split");
+
+    for (SplitOutcome outcome = SPLIT_IN_PARTS; outcome < SPLIT_COUNT; outcome++)
+        add_count(split, split_names[outcome], counters->splits[outcome]);
 }
 
 static void add_tiers(cJSON *object, Server *server, uint32_t owner) {

@@ -9,7 +9,7 @@ LLVM_LIBS := $(shell $(LLVM_CONFIG) --ldflags --libs 2>/dev/null)
 DRIVER_WORKER_LIBS := $(PROTOCOL_LIBS) -lelf -liberty -lseccomp -lxxhash -lzstd -ldl
 # libNVVM and LLVM live on small blocks, and run faster on this malloc. ASan brings its own.
 ALLOCATOR := $(if $(SANITIZE),,-lmimalloc)
-WORKER_LIBS := $(LLVM_LIBS) $(DRIVER_WORKER_LIBS) -lm
+WORKER_LIBS := $(LLVM_LIBS) $(DRIVER_WORKER_LIBS) -lcrypto -lm
 WORKER_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-worker
 DRIVER_WORKER_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-driver
 ACTION_PROGRAM := $(BUILD)/libexec/nvvmd/nvvmd-action

@@ -146,6 +146,7 @@ int job_fail_as_tool_says(Job *job, const char *tool) {
 
 int job_leave_unjoined(Job *job, const char *reason) {
     job->result = (JobResult){.status = STATUS_OK, .message = reason, .unjoinable = true};
+    job->outputs.count = 0;
     buffer_truncate(&job->log, 0);
     return 0;
 }

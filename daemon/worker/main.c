@@ -57,6 +57,9 @@ int main(int argc, char **argv) {
         .steps[STEP_CICC] = step_subcommand,
         .steps[STEP_PTXAS] = step_subcommand,
         .steps[STEP_FATBINARY] = step_subcommand,
+        .steps[STEP_CICC_FRONT] = step_subcommand,
+        .steps[STEP_PARTITION] = step_partition,
+        .steps[STEP_CICC_PART] = step_cicc_part,
         .load = libnvvm_load,
         .warm_up = libnvvm_warm_up,
     };

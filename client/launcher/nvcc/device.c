@@ -9,6 +9,7 @@
 
 #include <fnmatch.h>
 
+#include "client/launcher/nvcc/parts.h"
 #include "client/launcher/tools.h"
 #include "protocol/base/io.h"
 #include "protocol/subcommand.h"
@@ -167,6 +168,8 @@ static int start_step(Action *action) {
         guess_id(&unit_of(action)->module_id, step);
 
     CompileRequest request = make_request(action);
+    if (unit_of(action)->session->split)
+        parts_ask_for(action, step->command, &request);
     action_submit(action, &request);
     return 0;
 }
@@ -192,7 +195,8 @@ static void take_id(NvccUnit *unit) {
 static int conclude_step(Action *action) {
     NvccUnit *unit = unit_of(action);
     const DeviceStep *step = action->context;
-    const BytesList *blobs = &action->reply->blobs;
+    const BytesList *blobs =
+        &(BytesList){action->reply->blobs.items, parts_take(action, step->command)};
     const File *id = unit->module_id.file;
 
     if (action->status != 0)

@@ -107,7 +107,7 @@ static Strings key_words(const NvccUnit *unit) {
     const DepfileRule *rule = &unit->depfile;
     Strings key = {0};
 
-    *array_push(arena, &key) = "nvcc";
+    *array_push(arena, &key) = unit->session->split ? "nvcc --split" : "nvcc";
     *array_push(arena, &key) = unit->module_id.seed ?: "";
     array_foreach (command, &unit->commands) {
         *array_push(arena, &key) = arena_printf(arena, "%zu words", command->words.count);

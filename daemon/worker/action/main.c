@@ -26,6 +26,8 @@ int main(int argc, char **argv) {
         .steps[STEP_ASSEMBLE] = step_assemble,
         .steps[STEP_CICC] = step_subcommand,
         .steps[STEP_PTXAS] = step_subcommand,
+        .steps[STEP_CICC_FRONT] = step_subcommand,
+        .steps[STEP_CICC_PART] = step_cicc_part,
         .load = libnvvm_load,
     };
 

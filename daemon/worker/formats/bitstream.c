@@ -91,7 +91,7 @@ static uint64_t read_variable(Bitstream *s, uint64_t width) {
 static void read_operand(Bitstream *s, FieldFormat format) {
     static const char characters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
-    BitcodeOperand operand = {.value = format.value, .position = s->position};
+    BitcodeOperand operand = {format.value, s->position, .is_fixed = format.encoding == FIXED};
 
     if (format.encoding == FIXED)
         operand.value = read_fixed(s, format.value);
@@ -182,6 +182,14 @@ static const Abbreviation *find_abbreviation(Bitstream *s, BitcodeBlock block,
     return s->failed ? NULL : &own->items[index - shared->count];
 }
 
+static void visit_whole(Bitstream *s, BitcodeBlock block, uint64_t id_width, uint64_t words) {
+    BitcodeRecord record = {block, id_width,
+                            .blob = BYTES(s->data.data + s->position / 8, 4 * words)};
+
+    skip_bits(s, 32 * words);
+    s->failed = s->failed || !s->visit(&record, s->context);
+}
+
 static void read_block(Bitstream *s, unsigned depth) {
     uint64_t block = read_variable(s, 8), id_width = read_variable(s, 4);
     Abbreviations own = {0};
@@ -193,6 +201,8 @@ static void read_block(Bitstream *s, unsigned depth) {
     if (block >= BLOCK_COUNT || !(s->wanted & BLOCK_BIT(block)))
         return skip_bits(s, 32 * words);
     s->failed |= id_width > MAX_WIDTH || depth > MAX_BLOCK_DEPTH;
+    if (block == BLOCK_FUNCTION)
+        return visit_whole(s, BLOCK_FUNCTION, id_width, words);
     for (uint64_t id; !s->failed && (id = read_fixed(s, id_width)) != ID_END;) {
         bool shares = block == BLOCK_INFO && s->described < BLOCK_COUNT;
 
@@ -236,6 +246,38 @@ bool bitcode_visit(Arena *arena, Bytes data, uint32_t blocks, BitcodeVisitor *vi
     /* Some writers pad the file. */
     while (!s.failed && bits_left(&s) >= 64 && read_fixed(&s, 2) == ID_BLOCK)
         read_block(&s, 0);
+    return !s.failed;
+}
+
+static void write_fixed(Bitstream *s, uint64_t width, uint64_t value) {
+    uint8_t *data = (uint8_t *)s->data.data;
+    size_t at = s->position;
+
+    skip_bits(s, width);
+    for (; at < s->position; at++, value >>= 1)
+        data[at / 8] = (uint8_t)((data[at / 8] & ~(1U << at % 8)) | (value & 1) << at % 8);
+    s->failed |= value != 0;
+}
+
+bool bitcode_overwrite(Bytes data, BitcodeOperand operand, uint64_t value) {
+    Bitstream s = {.data = data, .position = operand.position};
+
+    /* One chunk of 6 bits, as a record without an abbreviation has them. */
+    if (!operand.is_fixed && (operand.width != 6 || value >= 32))
+        return false;
+    write_fixed(&s, operand.width, value);
+    return !s.failed;
+}
+
+bool bitcode_overwrite_block(Bytes block, uint64_t id_width, const uint64_t *const *records) {
+    Bitstream s = {.data = block};
+
+    for (; *records; records++) {
+        write_fixed(&s, id_width, ID_RECORD);
+        for (size_t i = 0; i < 2 + (*records)[1]; i++)
+            write_fixed(&s, 6, (*records)[i]);
+    }
+    write_fixed(&s, id_width, ID_END);
     return !s.failed;
 }
 

@@ -12,8 +12,8 @@ static const struct {
     const char *pattern;
     Cost cost;
 } declarations[] = {
-    {"__nv_@(sin|cos|tan|sincos|[jy][01n]|[lt]gamma)?(f)", {8000, 4000}},
-    {"__nv_pow?(f)", {2000, 2000}},
+    {"?(__nv_)@(sin|cos|tan|sincos|[jy][01n]|[lt]gamma)?(f)", {8000, 4000}},
+    {"?(__nv_)pow?(f)", {2000, 2000}},
     {"__nv_*", {ACCESS_WORK, 500}},
     {"llvm.@(lifetime.*|assume)", {0}},
     {"llvm.nvvm.@(add|sub|mul|fma|fabs|fmin|fmax).*", {ARITHMETIC_WORK}},
