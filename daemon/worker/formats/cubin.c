@@ -66,8 +66,9 @@ int elf_read(Cubin *cubin, Bytes image, Arena *arena) {
         /* Relocatable cubins give their empty sections types of NVIDIA's own, not NOBITS. */
         const Elf_Data *data = elf_rawdata(raw, NULL);
 
-        if (!gelf_getshdr(raw, &section->header) ||
-            !(section->name = string_at(elf, names, section->header.sh_name, arena)))
+        if (gelf_getshdr(raw, &section->header))
+            section->name = string_at(elf, names, section->header.sh_name, arena);
+        if (!section->name)
             return -EBADMSG;
         if (data && data->d_buf)
             section->data = BYTES(data->d_buf, data->d_size);

@@ -123,8 +123,9 @@ void cost_start(CostModel *model) {
 }
 
 static void visit(CostModel *model, CostNode *node) {
-    if (TAKE(node->last_walk, model->walk) != model->walk)
+    if (node->last_walk != model->walk)
         *array_push(model->arena, &model->pending) = node;
+    node->last_walk = model->walk;
 }
 
 void cost_add(CostModel *model, const Values *roots) {
