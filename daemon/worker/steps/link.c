@@ -91,10 +91,11 @@ static int join_with_nvlink(Job *job, Bytes *cubin) {
     _cleanup_(command_deinit) ToolCommand nvlink;
     int r = run_nvlink(&nvlink, job);
 
-    if (r >= 0 && !nvlink.log.size)
-        *cubin = nvlink.output;
+    if (r < 0 || nvlink.log.size || !nvlink.output.data)
+        return r;
+    *cubin = nvlink.output;
     count_reserved_shared(job, *cubin);
-    return r;
+    return 0;
 }
 
 static int join_parts(Job *job) {

@@ -96,7 +96,7 @@ static void add_parts(Job *job, BytesList texts, BytesList legends) {
         job->result.has_legends |= legend->size > 0;
     for (size_t i = 0; i < texts.count; i++) {
         *array_push(&job->arena, &job->outputs) = texts.items[i];
-        if (job->result.has_legends)
+        if (job->result.has_legends && i < legends.count)
             job_add_output(job, legends.items[i]);
     }
 }
