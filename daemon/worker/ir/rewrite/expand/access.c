@@ -190,6 +190,34 @@ static bool is_assembly(Value value) {
     return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
 }
 
+/* Whether something other than inline PTX uses it. */
+static bool is_seen(Value value) {
+    use_foreach (use, value)
+        if (!is_assembly(LLVMGetUser(use)))
+            return true;
+    return false;
+}
+
+/*
+ * CUDA 13.2's modern reader takes a read-only load of 16 bits for one of 8, and drops the mask that
+ * cuts out its low byte. It finds by itself which loads from global memory are read-only.
+ */
+static bool may_lose_mask(Unit *unit, Value load) {
+    Type type = LLVMTypeOf(load);
+    Value address = LLVMGetOperand(load, 0);
+
+    return unit->backend == BACKEND_NVVM && !is_old_reader(unit) &&
+           (type == integer_type(unit, 16) || is_short_float(type)) && !LLVMGetVolatile(load) &&
+           space_of(address) <= SPACE_GLOBAL && !LLVMIsAAllocaInst(address) && is_seen(load);
+}
+
+static Value hide_load(Unit *unit, const Operation *op) {
+    Value bits = emit_load(unit, integer_type(unit, 16), op->x, LLVMGetAlignment(op->instruction));
+
+    return emit_cast(unit, LLVMBitCast,
+                     emit_opaque(unit, inherit_access(unit, bits, op->instruction)), op->type);
+}
+
 /*
  * LLVM 7 cannot cast between a float and two halves, and drops a store of several halves through a
  * 32-bit pointer. Its optimiser makes both from integers that it knows for halves, and the store
@@ -204,10 +232,7 @@ static bool must_hide(Unit *unit, Value instruction, Type type) {
 static bool shows_halves(Unit *unit, Value instruction) {
     if (!must_hide(unit, instruction, LLVMTypeOf(LLVMGetOperand(instruction, 0))))
         return false;
-    use_foreach (use, instruction)
-        if (!is_assembly(LLVMGetUser(use)))
-            return true;
-    return LLVMIsAStoreInst(instruction);
+    return LLVMIsAStoreInst(instruction) || is_seen(instruction);
 }
 
 static bool makes_halves(Unit *unit, Value cast) {
@@ -225,6 +250,7 @@ static Value hide_halves(Unit *unit, const Operation *op) {
 }
 
 const Rule access_rules[] = {
+    {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_halves, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
     {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
     {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
