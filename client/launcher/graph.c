@@ -185,6 +185,7 @@ static int read_process(Action *action) {
 static int wait_for_news(Graph *graph, struct pollfd *fds) {
     Session *session = graph->session;
     size_t count = graph->actions.count;
+    int timeout_ms = next_to_start(graph) ? slots_retry_ms(graph->slots) : -1;
 
     for (size_t i = 0; i < count; i++) {
         const Process *process = &graph->actions.items[i]->process;
@@ -193,8 +194,7 @@ static int wait_for_news(Graph *graph, struct pollfd *fds) {
     }
     fds[count] = (struct pollfd){session->interrupt_fd, POLLIN};
     fds[count + 1] = (struct pollfd){nvvmc_queue_fd(session->queue), POLLIN};
-    if (fds[count + 1].fd < 0 ||
-        TEMP_FAILURE_RETRY(poll(fds, count + 2, next_to_start(graph) ? SLOT_POLL_MS : -1)) < 0)
+    if (fds[count + 1].fd < 0 || TEMP_FAILURE_RETRY(poll(fds, count + 2, timeout_ms)) < 0)
         return session_decline(session, LAUNCH_LOCAL_ERROR, "cannot wait for the daemon: %m");
     if (fds[count].revents)
         return session_decline(session, LAUNCH_LOCAL_ERROR, "interrupted");

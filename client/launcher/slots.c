@@ -16,6 +16,8 @@
 #define MOST_SLOTS 256
 /* Between two of its commands, a build leaves a core idle for less than this. */
 #define GAP_USEC 250000
+#define RETRY_MS 10
+#define CROWDED_RETRY_MS 50
 /* Ninja starts a command through a shell, and CMake may put itself in between. */
 #define ANCESTORS_SEARCHED 4
 
@@ -167,12 +169,14 @@ static bool take_token(Slots *slots) {
     return false;
 }
 
-static bool has_room(Slots *slots) {
-    uint64_t now = now_usec();
+static bool is_crowded(const Slots *slots) {
+    return slots->crowded_usec && now_usec() - slots->crowded_usec < GAP_USEC;
+}
 
+static bool has_room(Slots *slots) {
     if (slots->held + count_others(slots->lock_fd, 0, INT64_MAX) >= slots->limit)
-        slots->crowded_usec = now;
-    return (!slots->crowded_usec || now - slots->crowded_usec > GAP_USEC) && is_a_core_idle();
+        slots->crowded_usec = now_usec();
+    return !is_crowded(slots) && is_a_core_idle();
 }
 
 bool slots_reach(Slots *slots, unsigned count) {
@@ -186,6 +190,12 @@ bool slots_reach(Slots *slots, unsigned count) {
     else
         lock_slot(slots, slots->held, F_UNLCK);
     return count <= slots->held;
+}
+
+int slots_retry_ms(const Slots *slots) {
+    if (slots->held >= slots->limit)
+        return -1;
+    return is_crowded(slots) ? CROWDED_RETRY_MS : RETRY_MS;
 }
 
 void slots_trim(Slots *slots, unsigned count) {

@@ -11,9 +11,6 @@
 
 #include "protocol/base/bytes.h"
 
-/* While a slot is wanted, ask again this often. */
-#define SLOT_POLL_MS 10
-
 typedef struct Slots {
     unsigned held, limit;
     bool is_fixed; /* the user has set the limit, so nobody is asked */
@@ -32,5 +29,7 @@ void slots_deinit(Slots *slots);
 
 /* Whether it now holds that many. Takes one more at most. */
 bool slots_reach(Slots *slots, unsigned count);
+/* After a refusal: in how many milliseconds to ask again, or -1 for never. */
+int slots_retry_ms(const Slots *slots);
 /* Gives back all beyond that many, but for the first. */
 void slots_trim(Slots *slots, unsigned count);

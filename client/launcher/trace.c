@@ -46,6 +46,9 @@ static void add_event(Dependencies *dependencies, const TraceEvent *event, const
     case TRACE_SCRIPT:
         dependencies_add_fact(dependencies, FACT_ENVIRONMENT, name);
         break;
+    case TRACE_CPU:
+        dependencies_add_fact(dependencies, FACT_CPU, name);
+        break;
     case TRACE_UNKNOWN:
         dependencies->uncheckable = arena_printf(&session->arena, "it depends on %s", name);
         break;

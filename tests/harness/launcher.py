@@ -8,6 +8,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from .system import ROOT, run
 from .tools import cuda_tool
 
@@ -20,6 +22,14 @@ TIMING = re.compile(r"Compile time = .*")
 
 def without_temporaries(text):
     return TIMING.sub("", TEMPORARY.sub("", text))
+
+
+def seeing(file, place):
+    """The words that run a command to which alone that file appears in that place."""
+    if run("unshare", "--mount", "true", status=None).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    script = 'mount --bind "$0" "$1" && shift && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, file, place]
 
 
 def sections_of(elf):

@@ -93,8 +93,6 @@ static void scan_setting(NvccArguments *arguments, Word *word) {
         arguments->depfile_without_system = true;
     else if (is_either(word, "-MP", "--generate-dependency-targets"))
         arguments->depfile_with_phony_targets = true;
-    else if (is_either(word, "-arch", "--gpu-architecture"))
-        arguments->asks_gpu |= streq(take_value(word), "native");
     else if (streq(name, "--output-file") ||
              (startswith(name, "-o") && name_index(unlike_output, name) < 0))
         arguments->names_output = true;

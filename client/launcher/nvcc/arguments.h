@@ -12,7 +12,6 @@ typedef struct NvccArguments {
     const char *output_folder;
     const char *depfile_target;
     bool depfile_without_system, depfile_with_phony_targets;
-    bool asks_gpu;
     const char *threads;
     Strings without_threads; /* the command line: before CUDA 13, --dryrun fails with them */
 } NvccArguments;

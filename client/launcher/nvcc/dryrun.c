@@ -74,8 +74,7 @@ static int make_key(Session *session, Strings words, Strings *key) {
     return 0;
 }
 
-int nvcc_dryrun(Session *session, const NvccArguments *arguments, Bytes *text) {
-    Strings words = arguments->without_threads;
+int nvcc_dryrun(Session *session, Strings words, Bytes *text) {
     CommandResult result = {0};
     Manifest manifest;
     Process process;
@@ -91,14 +90,16 @@ int nvcc_dryrun(Session *session, const NvccArguments *arguments, Bytes *text) {
     if (r != 0)
         return MIN(r, 0);
 
-    if (run(session, words, &process) < 0 ||
-        trace_collect(&manifest.dependencies, process.trace, "/nvcc.profile", "") < 0)
+    if (run(session, words, &process) < 0)
         return -ECANCELED;
     *text = mark_temporaries(session, (const char *)process.messages.errors.data);
-    add_real_paths(&manifest.dependencies, (const char *)text->data);
 
-    /* No file says which GPUs there are. */
-    if (!arguments->asks_gpu)
-        manifest_store(&manifest, &(CommandResult){.files = {text, 1}});
+    /* For -arch=native, nvcc has asked the driver, and no file says which GPUs there are. */
+    if (bytes_contain(process.trace, "__nvcc_device_query"))
+        return 0;
+    if (trace_collect(&manifest.dependencies, process.trace, "/nvcc.profile", "") < 0)
+        return -ECANCELED;
+    add_real_paths(&manifest.dependencies, (const char *)text->data);
+    manifest_store(&manifest, &(CommandResult){.files = {text, 1}});
     return 0;
 }

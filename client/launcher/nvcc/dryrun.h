@@ -2,7 +2,7 @@
 
 /* What `nvcc --dryrun` prints for a command line. It has a manifest, so it is seldom run. */
 
-#include "client/launcher/nvcc/arguments.h"
+#include "client/launcher/session.h"
 #include "client/launcher/words.h"
 
 /*
@@ -14,4 +14,4 @@
 /* In each command of the front end, before the name of the CUDA source. */
 #define SOURCE_OPTION " --orig_src_file_name \""
 
-int nvcc_dryrun(Session *session, const NvccArguments *arguments, Bytes *text);
+int nvcc_dryrun(Session *session, Strings words, Bytes *text);

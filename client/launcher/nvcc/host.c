@@ -82,9 +82,11 @@ static int run_compiler(Action *action) {
 
 static int start_host(Action *action) {
     HostCompile *host = action->context;
+    const File *source = action->inputs.items[INPUT_SOURCE];
+    bool is_clang = strings_contain(&device_command(source->maker)->words, "--clang");
 
     host->may_be_placeless = host_options_are_placeless(host->command->words) &&
-                             host_text_is_placeless(action->inputs.items[INPUT_SOURCE]->data);
+                             host_text_is_placeless(source->data, is_clang);
 
     int r = host->may_be_placeless ? look_up(action, &host->placeless, false) : 0;
     r = r ?: look_up(action, &host->exact, true);
@@ -114,9 +116,6 @@ static int store(Action *action, Bytes object) {
         depend_on_quoted_lines(dependencies, action->messages.errors);
     if (has_places)
         dependencies_add_fact(dependencies, FACT_DIRECTORY, "the host compiler");
-    array_foreach (word, &host->command->words)
-        if (endswith(*word, "=native"))
-            dependencies_add_fact(dependencies, FACT_CPU, *word);
 
     manifest_store(manifest, &(CommandResult){action->messages, {&object, 1}});
     dependencies_add_all(&unit_of(action)->manifest.dependencies, dependencies);

@@ -46,11 +46,12 @@ const char *host_option_with_side_file(Strings words) {
     return NULL;
 }
 
-bool host_text_is_placeless(Bytes text) {
+bool host_text_is_placeless(Bytes text, bool is_clang) {
     for (const char *const *word = line_words; *word; word++)
         if (bytes_contain(text, *word))
             return false;
-    return true;
+    /* clang calls a lambda by its place. */
+    return !is_clang || !bytes_contain(text, "__PRETTY_FUNCTION__");
 }
 
 /* Cuts off all up to the line that ends an `#if 0`, and returns how many lines went. */

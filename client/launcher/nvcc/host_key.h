@@ -11,7 +11,7 @@
 const char *host_text_hash(Session *session, Bytes text, bool with_lines);
 
 /* Whether they are known to put no line number and no folder's name into the object. */
-bool host_text_is_placeless(Bytes text);
+bool host_text_is_placeless(Bytes text, bool is_clang);
 bool host_options_are_placeless(Strings words);
 
 /* The first with which the compiler makes or reads a file that is named after its output. */

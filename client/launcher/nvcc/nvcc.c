@@ -67,7 +67,7 @@ int nvcc_drive(Session *session, Strings words, Effects *effects) {
     Bytes text = {0};
 
     int r = nvcc_arguments_read(&call.arguments, session, words)
-                ?: nvcc_dryrun(session, &call.arguments, &text)
+                ?: nvcc_dryrun(session, call.arguments.without_threads, &text)
                 ?: script_parse(&call.script, session, text)
                 ?: check_environment(session, call.script.environment);
     if (r < 0)

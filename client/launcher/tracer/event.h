@@ -28,6 +28,7 @@ typedef enum TraceKind {
     TRACE_VARIABLE_READ,
     TRACE_PROGRAM, /* a name that was looked up on PATH */
     TRACE_SCRIPT,  /* which can read any variable unseen */
+    TRACE_CPU,     /* an option such as -march=native */
     TRACE_UNKNOWN, /* something that cannot be checked later; the name says what */
 } TraceKind;
 

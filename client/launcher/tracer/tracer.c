@@ -108,14 +108,21 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *context
     return 0;
 }
 
-__attribute__((constructor)) static void note_program(void) {
+/* glibc gives a constructor the arguments of main(). */
+__attribute__((constructor)) static void note_program(int argc, char **argv) {
     const char *started = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
     int saved = errno;
 
-    if (note_loaded(started) != note_loaded("/proc/self/exe"))
+    /* A script's arguments do not tell whether it was found on PATH. */
+    if (note_loaded(started) != note_loaded("/proc/self/exe")) {
         note(TRACE_SCRIPT, started);
+        note(TRACE_PROGRAM, basename(started));
+    }
     if (!strchr(program_invocation_name, '/'))
         note(TRACE_PROGRAM, program_invocation_name);
+    for (int i = 1; i < argc; i++)
+        if (endswith(argv[i], "=native"))
+            note(TRACE_CPU, argv[i]);
     dl_iterate_phdr(note_library, NULL);
     errno = saved;
 }

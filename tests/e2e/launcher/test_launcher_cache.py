@@ -5,12 +5,16 @@ import shutil
 
 import pytest
 
-from harness import cuda_tool, run, wait_for
-from harness.launcher import LEAN, Project, assert_same
+from harness import BUILD, cuda_tool, run, wait_for
+from harness.launcher import LEAN, Project, assert_same, seeing
 from harness.stores import Redis, remote
 
 K = [LEAN, "-Ifirst", "-Iinclude", "-c", "k.cu", "-o", "out/k.o"]
 PTX = [LEAN, "-Ifirst", "-Iinclude", "-ptx", "k.cu", "-o", "out/k.ptx"]
+
+NAME_OF_A_LAMBDA = """\
+template <class T> const char *name(T) { return __PRETTY_FUNCTION__; }
+const char *lambda() { return name([] {}); }"""
 
 
 def test_each_edit_runs_only_its_side(project):
@@ -40,14 +44,16 @@ def test_each_edit_runs_only_its_side(project):
         ("-g", ""),
         ("-O2", "int line() { return __builtin_LINE(); }"),
         ("-Xcompiler=-Wall", "bool less(unsigned a, int b) { return a < b; }"),
+        ("-ccbin=clang++-22", NAME_OF_A_LAMBDA),
         ("-Xcompiler=-fsanitize=undefined", "int next(int a) { return a + 1; }"),
     ],
 )
 def test_an_inserted_line_where_the_host_shows_lines(project, flag, code):
     project.edit("k.cu", "int run", f"{code}\nint run")
-    project.launch(*K, flag)
+    arguments = [*K, flag, "-allow-unsupported-compiler"]
+    project.launch(*arguments)
     project.edit("k.cu", "static", "\nstatic")
-    assert project.check(*K, flag).ran_host_compiler
+    assert project.check(*arguments).ran_host_compiler
 
 
 def test_a_device_edit_beside_a_host_warning(project):
@@ -129,7 +135,7 @@ def script(project, name, text):
 
 
 def test_another_host_compiler_under_the_same_name(project):
-    env = {"PATH": f"{project.folder}/bin:{os.environ['PATH']}"}
+    env = {"PATH": f"{project.folder}/earlier:{project.folder}/bin:{os.environ['PATH']}"}
     project.edit("k.cu", "1.5f", "EXTRA")
     project.edit("include/scale.h", "#define", "#ifndef EXTRA\n#define EXTRA 1\n#endif\n#define")
     project.launch(*PTX, env=env)
@@ -140,6 +146,29 @@ def test_another_host_compiler_under_the_same_name(project):
     project.check(*PTX, env=env | {"CHOICE": 3})
     project.edit("bin/gcc", ":-2", ":-4")
     project.check(*PTX, env=env)
+    script(project, "earlier/gcc", f'exec {shutil.which("gcc")} -DEXTRA=5 "$@"')
+    project.check(*PTX, env=env)
+
+
+def test_the_processor_counts_under_march_native(project):
+    other = project.write("cpuinfo", "model name : another\n")
+    arguments = [*PTX, "-Xcompiler=-march=native"]
+    project.launch(*arguments)
+    assert project.launch(*arguments).outcome == "hit"
+    command = [*seeing(other, "/proc/cpuinfo"), BUILD / "bin/nvvmc", "--explain", project.nvcc]
+    assert "the processor" in project.run(*command, *arguments).stderr
+
+
+def test_the_gpus_are_asked_for_each_time(project):
+    """A stand-in for nvcc's helper answers in place of the driver."""
+    helper = cuda_tool("nvcc").resolve().with_name("__nvcc_device_query")
+    script(project, "query", "printf $(cat gpu)")
+    command = [*seeing(project.folder / "query", helper), BUILD / "bin/nvvmc", project.nvcc]
+    for gpu in ("80", "90", "80"):
+        project.write("gpu", gpu)
+        ptx = project.run(*command, *PTX, "-arch=native").files["k.ptx"]
+        assert f".target sm_{gpu}".encode() in ptx
+    assert project.daemon.stats()["launcher"]["hit"] == 1
 
 
 def test_the_profile_and_the_toolkits_programs(project):
