@@ -35,7 +35,7 @@ setup setup-test:
 	+@$(SUBMAKE) $(TESTS)/find-toolkit
 	@.ci/setup tools $(ROLE) $(TESTS)/find-toolkit
 
-demo: setup ## set up, build, and compile a kernel twice through the daemon
+demo: setup ## set up, build, and show the cache and the launcher at work
 	+@$(SUBMAKE) all
 	@$(WITH_TOOLKIT) PATH="$(abspath $(BUILD))/bin:$$PATH" docs/examples/demo/demo.sh
 

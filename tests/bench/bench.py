@@ -21,9 +21,9 @@ class Skip(Exception):
 class Bench(ExitStack):
     """One row's daemons and files, which end with it."""
 
-    def __init__(self, folder, corpus):
+    def __init__(self, folder, corpus, compile_commands=None):
         super().__init__()
-        self.folder = Path(folder)
+        self.folder, self.compile_commands = Path(folder), compile_commands
         self.programs = corpus_programs(corpus) if corpus else []
 
     def daemon(self, *flags, **options):
@@ -63,12 +63,12 @@ def nvvm_files(*modules):
     return [library, libdevice() if any(b"__nv_" in text for text in texts) else ""]
 
 
-def contest(rounds, *contenders, env=None):
+def contest(rounds, *contenders, **options):
     """Each contender's samples in seconds. contest.c says what a contender is."""
     words = [word for contender in contenders for word in (":", *contender)]
     samples = [[] for _ in contenders]
     for line in run(
-        BUILD / "tests/contest", rounds, *words, env=env, timeout=None
+        BUILD / "tests/contest", rounds, *words, timeout=None, **options
     ).stdout.splitlines():
         index, nanoseconds = map(int, line.split())
         samples[index].append(nanoseconds / 1e9)

@@ -13,4 +13,5 @@ bench: setup-test ## measure speed; ROWS="NAME..." picks rows, CORPUS=DIR adds s
 	@.ci/setup packages bench
 	+@$(SUBMAKE) all $(BENCH_PROGRAMS)
 	@$(RUN_PYTHON) tests/bench/main.py $(ROWS) $(CORPUS:%=--corpus %) \
+		$(COMPILE_COMMANDS:%=--compile-commands %) \
 		--chart $(or $(CHART),$(BUILD)/bench.svg)

@@ -10,6 +10,7 @@ from pathlib import Path
 import chart
 import farms
 import hits
+import launcher
 import misses
 import scaling
 from bench import Bench, Skip
@@ -18,7 +19,7 @@ from results import HEADING
 
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in hits.ROWS + misses.ROWS + scaling.ROWS + farms.ROWS
+    for row in hits.ROWS + misses.ROWS + launcher.ROWS + scaling.ROWS + farms.ROWS
 }
 
 
@@ -32,18 +33,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; by default all")
     parser.add_argument("--corpus", help="a folder with an index.tsv")
+    parser.add_argument("--compile-commands", type=Path, help="for the launcher's rows")
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"no row {', '.join(unknown)}: there are {', '.join(ROWS)}")
     if options.corpus and not Path(options.corpus, "index.tsv").exists():
         parser.error(f"{options.corpus} has no index.tsv")
+    if options.compile_commands and not options.compile_commands.is_file():
+        parser.error(f"{options.compile_commands} is no file")
 
     results, notes, failed = [], [machine()], False
     for name in options.rows or ROWS:
         print(f"measuring {name}", file=sys.stderr)
         try:
-            with tempfile.TemporaryDirectory() as folder, Bench(folder, options.corpus) as bench:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                Bench(folder, options.corpus, options.compile_commands) as bench,
+            ):
                 results += ROWS[name](bench)
         except Skip as reason:
             notes.append(f"{name} was skipped: {reason}")
