@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ALICE, BOB, Type, clang, kernels, wait_for
+from harness import ALICE, BOB, Type, kernels, wait_for
+from harness.parts import clang_with_ballast
 from harness.stores import Nginx, Redis, RedisWithTls, publish, remote
 
 both_stores = pytest.mark.parametrize("kind", [Redis, Nginx])
@@ -69,11 +70,11 @@ def test_daemons_share_out_a_split_module(cluster):
     store = cluster.serve(Redis)
     daemons = start_all([cluster.make(store.url, "--remote-lease", "60s") for _ in range(2)])
     source = "".join(
-        f'__global__ void k{i}(float *p) {{ _Pragma("unroll") for (int j = 0; j < 200; j++)'
+        f'KERNEL k{i}(float *p) {{ _Pragma("unroll") for (int j = 0; j < 200; j++)'
         f" p[j] = p[j + {i + 1}] * p[j] + j; }}"
         for i in range(8)
     )
-    requests = submit_to_all(daemons, clang(source), split=True)
+    requests = submit_to_all(daemons, clang_with_ballast(source), split=True)
     one, other = (client.wait(request).ok() for client, request in requests)
 
     assert one.output == other.output
