@@ -9,6 +9,7 @@
 #include "client/cli/cli.h"
 #include "client/cli/output.h"
 #include "client/dropin/dropin.h"
+#include "client/launcher/clang/clang.h"
 #include "client/launcher/nvcc/nvcc.h"
 #include "protocol/base/io.h"
 
@@ -19,7 +20,7 @@ static const struct {
     const char *name;
     CompilerDriver *drive;
 } compilers[] = {
-    {"nvcc", nvcc_drive}, {"clang", NULL}, {"gcc", NULL}, {"g++", NULL}, {"c++", NULL},
+    {"nvcc", nvcc_drive}, {"clang", clang_drive}, {"gcc", NULL}, {"g++", NULL}, {"c++", NULL},
 };
 
 static sigset_t original_mask;
@@ -99,7 +100,7 @@ static int serve(Session *session, Strings words) {
     Effects effects = {0};
 
     if (compiler < 0 || !compilers[compiler].drive)
-        return session_decline(session, LAUNCH_OTHER_COMPILER, "it is not nvcc");
+        return session_decline(session, LAUNCH_OTHER_COMPILER, "it is neither nvcc nor clang");
 
     int r = compilers[compiler].drive(session, words, &effects);
     array_foreach (effect, &effects)

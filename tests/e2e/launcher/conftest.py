@@ -1,5 +1,6 @@
 import pytest
 
+from harness.clang_launcher import clang_project
 from harness.launcher import Project
 
 SOURCE = """\
@@ -20,10 +21,18 @@ int run(float *x) {
 """
 
 
-@pytest.fixture
-def project(folder, daemon):
+def with_sources(made):
     """It has k.cu, which finds scale.h by -Iinclude."""
-    made = Project(folder / "project", daemon)
     made.write("k.cu", SOURCE)
     made.write("include/scale.h", "#define SCALE 2\n")
     return made
+
+
+@pytest.fixture
+def project(folder, daemon):
+    return with_sources(Project(folder / "project", daemon))
+
+
+@pytest.fixture
+def clang(folder, daemon):
+    return with_sources(clang_project(folder / "project", daemon))

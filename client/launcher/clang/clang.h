@@ -1,0 +1,5 @@
+#pragma once
+
+#include "client/launcher/effects.h"
+
+CompilerDriver clang_drive;
