@@ -50,11 +50,13 @@ C_FILES = $(shell find cache client daemon docs protocol tests -name '*.[ch]')
 TIDY_FLAGS = -std=gnu11 $(PROJECT_CPPFLAGS) -isystem $$($(LLVM_CONFIG) --includedir) \
 	-isystem .deps/toolkit/include $(LINT_FLAGS)
 
-lint: setup-test ## check the format and the layers, and run clang-tidy, ruff and the compiler's warnings
+lint: setup-test ## check the format and the layers, and run clang-tidy, ruff, mypy and the compiler's warnings
 	clang-format-22 --dry-run --Werror $(C_FILES)
 	$(PYTHON) tests/layers.py
-	.deps/bin/ruff check --quiet tests
-	.deps/bin/ruff format --quiet --diff tests
+	.deps/bin/ruff check --quiet tests client/python docs/examples
+	.deps/bin/ruff format --quiet --diff tests client/python docs/examples
+	PYTHONPATH=.deps/mypy MYPYPATH=client/python python3 -m mypy --strict --ignore-missing-imports \
+		--cache-dir $(BUILD)-lint/mypy $(call files_below,client docs,*.py)
 	+$(WITH_TOOLKIT) $(SUBMAKE) BUILD=$(BUILD)-lint WERROR=1 test-programs
 	printf '%s\n' $(filter-out $(LINT_SKIP),$(filter %.c,$(C_FILES))) | \
 		xargs -P $(JOBS) -I {} clang-tidy-22 --quiet {} -- $(TIDY_FLAGS)

@@ -3,11 +3,14 @@
 import json
 import socket
 import subprocess
+import sys
 import time
+from statistics import median
 
 import modules
 from bench import ARCH, NVVMC, contest, nvvm_files, tool
 from harness import run, toolkit_root, wait_for
+from harness.system import python_with_binding
 from results import Result
 
 # As in contest.c.
@@ -29,6 +32,27 @@ def hit_16k(bench):
 
 def hit_2m(bench):
     return against_echo(bench, 2_000_000, "2 MB", 20, 2)
+
+
+PYTHON_HITS = """
+import statistics, sys, time
+import nvvmd
+text, times = open(sys.argv[1]).read(), []
+for _ in range(2000):
+    start = time.perf_counter()
+    nvvmd.compile(text, arch="sm_80").output
+    times.append(time.perf_counter() - start)
+print(statistics.median(times))
+"""
+
+
+def hit_python(bench):
+    daemon, module = bench.daemon(), bench.file("module.ll", modules.of_size(16_000))
+    ours, theirs, env = [], [], daemon.env | python_with_binding()
+    for _ in range(9):
+        ours.append(float(run(sys.executable, "-c", PYTHON_HITS, module, env=env).stdout))
+        theirs.append(median(contest(1, [2000, "hit", daemon.socket, ARCH, module])[0]))
+    yield Result("hit from Python, 16 KB module", ours, "a hit from C", theirs, at_most=1.5)
 
 
 def hit_nvvm(bench):
@@ -153,4 +177,4 @@ def remote(bench):
     yield Result(work, fetched, "a compile", compiled)
 
 
-ROWS = [hit_16k, hit_2m, hit_nvvm, pipelined, command_hit, remote]
+ROWS = [hit_16k, hit_2m, hit_python, hit_nvvm, pipelined, command_hit, remote]

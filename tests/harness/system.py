@@ -106,3 +106,12 @@ def children_of(pid):
             if int(parent) == pid and state not in "ZX":
                 children.append(int(name))
     return children
+
+
+def python_with_binding():
+    """The environment in which `import nvvmd` finds the checkout's package and this build."""
+    env = {"PYTHONPATH": ROOT / "client/python", "LD_LIBRARY_PATH": BUILD / "lib"}
+    if SANITIZED:
+        env["LD_PRELOAD"] = run("cc", "-print-file-name=libasan.so").stdout.strip()
+        env["ASAN_OPTIONS"] = f"{os.environ['ASAN_OPTIONS']}:detect_leaks=0"
+    return env

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT, kernels, run
+from harness.stand_in_driver import install_driver
+from harness.system import python_with_binding
 
 PYTHON = ROOT / ".deps/integration/bin/python"
 PROGRAMS = Path(__file__).parent / "programs"
@@ -67,3 +69,14 @@ def test_jax(compare, toolkit):
     output, requests = compare("use_jax.py", **env)
     assert "cubins: 1" in output
     assert requests == 1
+
+
+def test_the_example_runs_a_kernel_of_llvmlite_that_plain_libnvvm_refuses(daemon, folder):
+    example, env = ROOT / "docs/examples/python/clamp.py", python_with_binding()
+    driver = install_driver(folder / "driver")["LD_LIBRARY_PATH"]
+    env["LD_LIBRARY_PATH"] = f"{driver}:{env['LD_LIBRARY_PATH']}"
+    assert run(PYTHON, example, env=env).stdout == "3 5 5 1\n"
+
+    show = f"import runpy; print(runpy.run_path('{example}')['build_kernel']())"
+    plain = daemon.compile(run(PYTHON, "-c", show, env=env).stdout, arch="sm_75", raw=True)
+    assert plain.status == "compile_error"
