@@ -119,7 +119,7 @@ typedef enum NvvmcOption {
     NVVMC_BACKEND,  /* "auto", "nvvm", "llvm" */
     NVVMC_ATOMICS,  /* "auto", "strict", "relaxed": how to read seq_cst read-modify-writes */
     NVVMC_PRIORITY, /* "normal", "interactive", "background": among the user's own work */
-    NVVMC_DEVICE,   /* for NVVMC_JIT: "GPU-" and a UUID */
+    NVVMC_DEVICE,   /* for NVVMC_JIT: "GPU-" or "MIG-", and a UUID */
     NVVMC_TOOLKIT,  /* a name from the daemon's configuration, or an absolute root */
     NVVMC_TAG,      /* supersedes the user's unanswered request with the same tag */
     NVVMC_NAME      /* what NVVMC_EXPLAIN compares under; else the first input's name */

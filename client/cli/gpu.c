@@ -43,12 +43,15 @@ static int add_gpu(const Driver *driver, int ordinal, Gpus *gpus, Arena *arena) 
     if (error)
         return error;
 
+    /* The driver shows a process one MIG instance, and then no other GPU. */
+    bool is_mig = startswith(getenv("CUDA_VISIBLE_DEVICES") ?: "", "MIG-");
+
     bytes_to_hex(BYTES(uuid, sizeof uuid), hex);
     *array_push(arena, gpus) = (Gpu){
         .name = arena_strdup(arena, name),
         .arch = arena_printf(arena, "sm_%d%d", major, minor),
-        .uuid = arena_printf(arena, "GPU-%.8s-%.4s-%.4s-%.4s-%s", hex, hex + 8, hex + 12, hex + 16,
-                             hex + 20),
+        .uuid = arena_printf(arena, "%s-%.8s-%.4s-%.4s-%.4s-%s", is_mig ? "MIG" : "GPU", hex,
+                             hex + 8, hex + 12, hex + 16, hex + 20),
     };
     return 0;
 }

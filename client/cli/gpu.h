@@ -6,7 +6,7 @@
 
 typedef struct Gpu {
     const char *name, *arch;
-    const char *uuid; /* GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx */
+    const char *uuid; /* GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx, or the same after MIG- */
 } Gpu;
 
 typedef ARRAY(Gpu) Gpus;

@@ -23,8 +23,9 @@ void launch_worker(Launch *launch) {
 
     _cleanup_close_ int theirs = ends[1];
     launch->socket = ends[0];
-    launch->pid = spawn_process(
-        &(Spawn){program, NULL, theirs, launch->scratch, launch->for_driver}, &launch->output);
+    launch->pid = spawn_process(&(Spawn){program, NULL, theirs, launch->scratch, launch->for_driver,
+                                         launch->visible_devices},
+                                &launch->output);
     if (launch->pid > 0)
         fcntl(launch->output, F_SETFL, O_NONBLOCK);
 }

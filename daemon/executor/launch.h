@@ -6,7 +6,8 @@
 
 typedef struct Launch {
     bool for_driver;
-    pid_t pid; /* or a negative errno */
+    char *visible_devices; /* for the driver; NULL: all */
+    pid_t pid;             /* or a negative errno */
     int socket, output;
     char *scratch;
 } Launch;

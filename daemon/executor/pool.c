@@ -20,13 +20,38 @@ static bool needs_driver(const Job *job) {
     return step_table[job->step].place == IN_DRIVER_WORKER;
 }
 
+/*
+ * The driver sees a MIG instance only if it is the one that CUDA_VISIBLE_DEVICES names. A shared
+ * daemon's own value confines its users. A private one's is only that of the client that started
+ * it, so it counts only for a job that names no GPU.
+ */
+static const char *visible_devices_for(const Pool *pool, const Job *job, Arena *arena) {
+    const char *own = getenv("CUDA_VISIBLE_DEVICES");
+    JobSpec spec = {0};
+
+    if (!needs_driver(job))
+        return NULL;
+    schema_decode(&job_spec_schema, job->frame.meta, SCHEMA_STRICT, &spec, arena, NULL);
+    if (!spec.device || (own && pool->config->shared))
+        return own;
+    return startswith(spec.device, "MIG-") ? spec.device : NULL;
+}
+
+static bool sees_gpu_of(const Worker *worker, const Job *job) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+    const char *has = worker->launch.visible_devices;
+    const char *needs = visible_devices_for(worker->pool, job, &arena);
+
+    return has && needs ? streq(has, needs) : has == needs;
+}
+
 static bool is_available(const Worker *worker) {
     return worker->state != WORKER_ENDING && !worker->job;
 }
 
 static bool suits(const Worker *worker, const Job *job) {
     return is_available(worker) && !worker->retiring && worker->toolkit == job->toolkit &&
-           worker->for_driver == needs_driver(job) &&
+           worker->for_driver == needs_driver(job) && sees_gpu_of(worker, job) &&
            (!worker->domain[0] || streq(worker->domain, job->domain));
 }
 
@@ -107,7 +132,7 @@ static void warm_one_more(Pool *pool) {
         is_full(pool))
         return;
 
-    worker_new(pool, pool->favourite, false);
+    worker_new(pool, pool->favourite, false, NULL);
     start_watching(pool);
 }
 
@@ -167,12 +192,17 @@ static void refuse_job(Job *job, Status status, const char *message) {
 }
 
 void pool_run_on_new_worker(Pool *pool, Job *job) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+
     if (pool->stuck_launches > 0) {
         refuse_job(job, STATUS_INTERNAL, LAUNCH_IS_STUCK);
         return;
     }
     make_room_for(pool, job);
-    give_job(pool, worker_new(pool, job->toolkit, needs_driver(job)), job);
+    give_job(
+        pool,
+        worker_new(pool, job->toolkit, needs_driver(job), visible_devices_for(pool, job, &arena)),
+        job);
 }
 
 static void pool_run(Executor *executor, Job *job) {

@@ -219,6 +219,7 @@ static void worker_free(Worker *worker) {
     if (worker->launch.scratch)
         offload_risky(pool->loop, &(RiskyWork){scratch_remove}, pool->config->file_timeout_ms,
                       worker->launch.scratch);
+    free(worker->launch.visible_devices);
     closep(&worker->launch.socket);
     closep(&worker->launch.output);
     buffer_deinit(&worker->stderr_tail);
@@ -371,14 +372,15 @@ static void on_launched(void *context) {
         send_setup(worker, &arena);
 }
 
-Worker *worker_new(Pool *pool, Toolkit *toolkit, bool for_driver) {
+Worker *worker_new(Pool *pool, Toolkit *toolkit, bool for_driver, const char *visible_devices) {
     static const RiskyWork work = {launch, on_launched, on_launch_stuck};
     Worker *worker = must_new(Worker);
 
-    *worker = (Worker){.pool = pool,
-                       .toolkit = toolkit_ref(toolkit),
-                       .launch = {for_driver},
-                       .for_driver = for_driver};
+    *worker =
+        (Worker){.pool = pool,
+                 .toolkit = toolkit_ref(toolkit),
+                 .launch = {for_driver, visible_devices ? must(strdup(visible_devices)) : NULL},
+                 .for_driver = for_driver};
     list_append(&pool->workers, &worker->link);
     offload_risky(pool->loop, &work, pool->config->file_timeout_ms, worker);
     return worker;

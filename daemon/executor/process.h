@@ -52,7 +52,7 @@ typedef struct Worker {
 } Worker;
 
 /* A failure to start is reported later, to the pool and to the job. */
-Worker *worker_new(Pool *pool, Toolkit *toolkit, bool for_driver);
+Worker *worker_new(Pool *pool, Toolkit *toolkit, bool for_driver, const char *visible_devices);
 void worker_assign(Worker *worker, Job *job);
 /* Kills it with all that it started. It frees itself when it has gone. */
 void worker_end(Worker *worker);

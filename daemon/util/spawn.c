@@ -37,7 +37,12 @@ static char *const *environment_for(const Spawn *spawn, Arena *arena) {
     if (spawn->for_driver) {
         pass_on(&environment, "LD_LIBRARY_PATH", arena);
         *array_push(arena, &environment) = "CUDA_CACHE_DISABLE=1";
+        /* A module that is loaded lazily has not reached the GPU, so its load proves nothing. */
+        *array_push(arena, &environment) = "CUDA_MODULE_LOADING=EAGER";
     }
+    if (spawn->visible_devices)
+        *array_push(arena, &environment) =
+            arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s", spawn->visible_devices);
     *array_push(arena, &environment) = NULL;
     return (char *const *)environment.items;
 }

@@ -9,6 +9,7 @@ typedef struct Spawn {
     int socket;          /* becomes WORKER_SOCKET_FD; -1 for none */
     const char *scratch; /* its working and temporary folder, if given */
     bool for_driver;
+    const char *visible_devices; /* for the driver; NULL: all */
 } Spawn;
 
 /* Returns the pid. `output` is set to a pipe that has its standard output and error. */

@@ -121,6 +121,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     CUcontext context = current_context();
     size_t count = 1;
 
+    if (!module_fits_memory())
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (memcmp(image, ELFMAG, SELFMAG) == 0 || memcmp(image, &(uint32_t){FATBIN_MAGIC}, 4) == 0) {
         if (!image_fits(image, context->arch))
             return CUDA_ERROR_NO_BINARY_FOR_GPU;

@@ -10,12 +10,17 @@
  *   gpu 90 0          one line a GPU: its architecture and compute mode. Byte i of its UUID is
  *                     16 * its position + i.
  *   taken 1           another process has the contexts
+ *   mig 1             the GPUs are MIG instances, of which a process sees one
+ *   full 1            no module fits into their memory
  *
  * A context shows as a descriptor named "gpu-context" in /proc/PID/fd.
  */
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <nvJitLink.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -42,7 +47,7 @@ struct CUlinkState_st {
 
 static struct {
     bool described, started;
-    int version, init, taken, count, visible_count;
+    int version, init, taken, mig, full, count, visible_count;
     struct CUctx_st gpus[GPUS_MAX];
     CUcontext visible[GPUS_MAX];
 } machine;
@@ -79,6 +84,8 @@ static void describe_machine(void) {
         } else {
             *(line[0] == 'v'   ? &machine.version
               : line[0] == 'i' ? &machine.init
+              : line[0] == 'm' ? &machine.mig
+              : line[0] == 'f' ? &machine.full
                                : &machine.taken) = value;
         }
     }
@@ -101,6 +108,31 @@ static void choose_visible(const char *list) {
     }
 }
 
+/* The first, unless another is named: byte 0 of its UUID tells which. */
+static void choose_instance(const char *list) {
+    bool is_named = list && strncmp(list, "MIG-", 4) == 0;
+    unsigned long position = is_named ? strtoul(list + 4, NULL, 16) >> 28 : 0;
+
+    if (position < (unsigned long)machine.count)
+        machine.visible[machine.visible_count++] = &machine.gpus[position];
+}
+
+/* The real library has these calls in it. A sandbox answers one that it lacks with ENOSYS. */
+static bool may_make_own_calls(void) {
+    cpu_set_t cpus;
+
+    if (sched_getaffinity(0, sizeof cpus, &cpus) < 0 ||
+        sched_setaffinity(0, sizeof cpus, &cpus) < 0)
+        return false;
+    return fcntl(-1, F_SETLK, NULL) < 0 && errno == EBADF;
+}
+
+bool module_fits_memory(void) {
+    const char *loading = getenv("CUDA_MODULE_LOADING");
+
+    return !machine.full || !loading || strcmp(loading, "EAGER") != 0;
+}
+
 static CUcontext gpu_of(CUdevice device) {
     REQUIRE(machine.started && device >= 0 && device < machine.visible_count);
     return machine.visible[device];
@@ -111,9 +143,26 @@ CUresult cuInit(unsigned Flags) {
     describe_machine();
     if (machine.init || machine.started)
         return machine.init;
-    choose_visible(getenv("CUDA_VISIBLE_DEVICES"));
+    if (!may_make_own_calls())
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    (machine.mig ? choose_instance : choose_visible)(getenv("CUDA_VISIBLE_DEVICES"));
     machine.started = machine.visible_count > 0;
     return machine.started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+/* cuda-python finds every function through this. The stand-in has the newest form of each. */
+CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *symbolStatus) {
+    char path[4096], newer[100];
+
+    (void)cudaVersion, (void)flags, (void)symbolStatus;
+    path_beside_library(path, sizeof path, "");
+    snprintf(newer, sizeof newer, "%s_v2", symbol);
+
+    void *self = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+    *pfn = dlsym(self, newer) ?: dlsym(self, symbol);
+    dlclose(self);
+    return *pfn ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuDriverGetVersion(int *driverVersion) {

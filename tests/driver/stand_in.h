@@ -26,5 +26,7 @@ struct CUctx_st {
 
 /* The thread's context, or NULL. */
 CUcontext current_context(void);
+/* A lazy load takes no memory yet. */
+bool module_fits_memory(void);
 /* The path of the library with a suffix. */
 void path_beside_library(char *path, size_t size, const char *suffix);

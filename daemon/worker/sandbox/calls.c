@@ -147,6 +147,9 @@ static void allow_common(Filter *filter) {
 
 static void allow_driver(Filter *filter) {
     allow_calls(filter, driver_calls, ARRAY_SIZE(driver_calls));
+    allow_if(filter, CALL(move_pages), equal(0, 0));
+    /* It only tries a lock, and does not wait for one. */
+    allow_if(filter, CALL(fcntl), equal(1, F_SETLK));
     allow_local_sockets(filter, CALL(socket));
     /* The driver looks for an MPS server, and goes on alone if there is none. */
     add_rule(filter, SCMP_ACT_ERRNO(ENOENT), CALL(connect), 0, NULL);

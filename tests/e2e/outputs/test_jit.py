@@ -1,6 +1,7 @@
 """--jit and the driver's worker, against the stand-in driver and the toolkit's stub."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -21,8 +22,9 @@ def driver_worker(folder, tmp_path):
 
 def driver_workers(daemon):
     def is_driver(pid):
-        with open(f"/proc/{pid}/comm") as name:
+        with suppress(OSError), open(f"/proc/{pid}/comm") as name:
             return name.read() == "nvvmd-driver\n"
+        return False
 
     return list(filter(is_driver, daemon.workers()))
 
@@ -59,6 +61,33 @@ def test_the_command_names_the_clients_gpu(start_daemon, folder):
     arguments = ["compile", "--jit", "--json", "-a", "native", "-o", folder / "k.cubin", source]
     reply = json.loads(daemon.nvvmc(*arguments, env=env | {"CUDA_VISIBLE_DEVICES": "1"}).stdout)
     assert [kernel["arch"] for kernel in reply["kernels"]] == ["sm_90"]
+
+
+def test_each_client_gets_its_own_mig_instance(start_daemon, folder):
+    env = install_driver(folder / "driver", gpus=(80, 86, 90), mig=1)
+    names = [gpu_uuid(position).replace("GPU", "MIG") for position in range(3)]
+    daemon = start_daemon(env=env | {"CUDA_VISIBLE_DEVICES": names[1]})
+    (source := folder / "k.ll").write_text(kernels.small())
+    arguments = ["compile", "--jit", "--json", "-a", "native", "-o", folder / "k.cubin", source]
+    for visible, arch in ((names[2], "sm_90"), (names[1], "sm_86"), (names[0], "sm_80")):
+        output = daemon.nvvmc(*arguments, env=env | {"CUDA_VISIBLE_DEVICES": visible}).stdout
+        assert [kernel["arch"] for kernel in json.loads(output)["kernels"]] == [arch]
+
+    unnamed = daemon.compile(kernels.small(), arch=None, emit="cubin", jit=True, report=True)
+    assert unnamed.ok()["kernels"][0]["arch"] == "sm_86"
+
+
+def test_a_shared_daemons_own_devices_confine_its_users(start_daemon, folder):
+    env = install_driver(folder / "driver", gpus=(80, 90)) | {"CUDA_VISIBLE_DEVICES": "0"}
+    daemon = start_daemon("--shared", env=env, config={"workers": {"driver": True}})
+    daemon.compile(kernels.small(), emit="cubin", jit=True, device=gpu_uuid(0)).ok()
+    other = daemon.compile(kernels.small(), emit="cubin", jit=True, device=gpu_uuid(1))
+    assert "sees no GPU" in other.message
+
+
+def test_the_cubin_is_really_loaded(start_daemon, folder):
+    daemon = start_daemon(env=install_driver(folder / "driver", full=1))
+    assert "no memory left" in daemon.compile(kernels.small(), emit="cubin", jit=True).message
 
 
 def test_an_idle_driver_worker_ends(start_daemon, folder):

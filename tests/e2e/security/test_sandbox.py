@@ -186,8 +186,12 @@ def test_only_the_driver_gets_what_cuinit_needs(targets, program):
             [open_("/sys/devices/system", os.O_DIRECTORY)],
             [call("socket", UNIX, socket.SOCK_SEQPACKET, 0), call("bind", LAST, name, len(name))],
             [call("eventfd2", 0, 0)],
+            [open_(targets.tool), call("fcntl", LAST, fcntl.F_SETLK, bytes(32))],
         ]
         assert {obey(worker, *orders)[-1] >= 0 for orders in needs} == {program == "nvvmd-driver"}
+        if Path("/sys/devices/system/node").exists():
+            moved = obey(worker, call("move_pages", 0, 0, 0, 0, 0, 0))[0]
+            assert (moved >= 0) == (program == "nvvmd-driver")
         assert obey(worker, open_(libraries / "unrelated"))[0] < 0
 
 
