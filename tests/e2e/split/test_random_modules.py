@@ -106,6 +106,10 @@ def global_symbols(cubin):
     return sorted(re.findall(r"(STT_OBJECT|STT_FUNC) +STB_GLOBAL .* (\w+)$", symbols, re.M))
 
 
+def takes_addresses(source):
+    return "? called" in source
+
+
 def compare_cubins(whole, split, source):
     code = [machine_code(reply.output) for reply in (whole, split)]
     constants = constants_read(split.output, code[1])
@@ -115,11 +119,9 @@ def compare_cubins(whole, split, source):
         body = source.split(f"KERNEL {name}")[1].split("KERNEL")[0]
         # Any kernel's dynamic shared memory makes ptxas round up that of all in its module.
         shared = [-(-kernel.get("shared", 0) // 16) for kernel in (theirs, ours)]
-        assert (name, shared[1], ours.get("stack")) == (
-            theirs["name"],
-            shared[0],
-            theirs.get("stack"),
-        )
+        assert (name, shared[1]) == (theirs["name"], shared[0])
+        # A callee whose address is taken saves registers, and a part may need fewer saved.
+        assert ours.get("stack") == theirs.get("stack") or takes_addresses(source), name
         wanted = {7000 + int(number) for number in re.findall(r"constant(\d)", body)}
         assert {value for value in constants[name] if value >= 7000} == wanted, name
         # In a part, an address is in the instruction, a constant has another place, and ptxas
@@ -149,4 +151,7 @@ def test_split_equals_whole(warm_daemon, seed, arch):
     has_lines = "-gline-tables-only" in flags or "-lineinfo" in options
     refusals = [part["value"] for part in split["explain"] if "not joined" in part["value"]]
     assert split["parts"] > 1
+    # From sm_100, nvlink may give a kernel the frames of functions that it never calls.
+    if arch == "sm_120" and takes_addresses(source):
+        refusals = [text for text in refusals if "bytes of stack" not in text]
     assert bool(refusals) == (has_lines and arch == "sm_80"), refusals
