@@ -14,7 +14,8 @@ int tools_select(Dependencies *dependencies, ToolFiles files, CompileRequest *re
     array_foreach (file, &files) {
         const char *path = file->path;
 
-        if (!path || path[0] != '/' || !tool_is_real(path) || !tool_is_binary(path))
+        if (!path || path[0] != '/' || !tool_is_real(path) ||
+            (file->tool != TOOL_LIBDEVICE && !tool_is_binary(path)))
             return session_decline(session, LAUNCH_UNSUPPORTED_COMMAND,
                                    "the compiler's %s is missing, or is a script",
                                    tool_names[file->tool]);

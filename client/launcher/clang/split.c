@@ -37,7 +37,7 @@ static int start_ptx(Action *action) {
 static int conclude(Action *action) {
     if (!action->reply)
         return 0;
-    session_explain(action->graph->session, "%s: %s has %ju parts",
+    session_explain(action->graph->session, "%s: parts of %s: %ju",
                     clang_unit_of(action)->commands.source, action->label,
                     (uintmax_t)MAX(action->reply->fields.parts, 1));
     return clang_step_conclude(action);

@@ -1,9 +1,10 @@
-"""Random edits, each followed by a comparison with plain nvcc."""
+"""Random edits, each followed by a comparison with the plain compiler."""
 
 import os
 import random
 from collections import Counter
 
+from harness.clang_launcher import lean_flags
 from harness.launcher import LEAN
 
 # More of either finds more: LAUNCHER_SEED=7 LAUNCHER_EDITS=500
@@ -27,6 +28,13 @@ CHOICES = {
     "device flag": ["-arch=sm_80", "-arch=sm_90", "--use_fast_math", "-rdc=true", "-dopt=on"],
     "depfile": ["-w", "-MD", "-MMD"],
     "variable": [{}, {"NVCC_APPEND_FLAGS": "-DEXTRA=2"}, {"CPATH": "extra"}, {"LC_ALL": "C"}],
+}
+# The messages of a failed ptxas, and device debug info, would have the names of temporary files.
+CLANG_CHOICES = CHOICES | {
+    "error": [*CHOICES["error"][:3], "#ifndef __CUDA_ARCH__\nint bad = none;\n#endif"],
+    "host flag": ["-O2", "-O0", "-O2 -g", "-O1 -Wextra"],
+    "device flag": ["-fPIC", "--offload-arch=sm_90", "-fgpu-rdc", "--no-offload-new-driver"],
+    "variable": [{}, {"CCC_OVERRIDE_OPTIONS": "+-DEXTRA=2"}, {"CPATH": "extra"}, {"LC_ALL": "C"}],
 }
 
 SOURCE = """\
@@ -65,15 +73,15 @@ def apply(project, state):
             (project.folder / name).unlink(missing_ok=True)
         else:
             project.write(name, f"{text}\n")
-    flags = [state[name] for name in ("host flag", "device flag", "depfile")]
-    return [LEAN, "-Ifirst", "-Iinclude", "-c", "k.cu", "-o", "out/k.o", *flags]
+    flags = " ".join(state[name] for name in ("host flag", "device flag", "depfile")).split()
+    return ["-Ifirst", "-Iinclude", "-c", "k.cu", "-o", "out/k.o", *flags]
 
 
-def edits(generator, state):
+def edits(generator, choices, state):
     """Every kind in turn. An error is mended at once, and now and then an edit is taken back."""
     while True:
-        for name in generator.sample([*CHOICES], len(CHOICES)):
-            value = generator.choice([value for value in CHOICES[name] if value != state[name]])
+        for name in generator.sample([*choices], len(choices)):
+            value = generator.choice([value for value in choices[name] if value != state[name]])
             yield name, (edited := state | {name: value})
             if name == "error" or generator.random() < 0.2:
                 yield f"{name} taken back", state
@@ -81,14 +89,14 @@ def edits(generator, state):
                 state = edited
 
 
-def test_random_edits(project):
+def check_random_edits(project, choices, *flags):
     generator, references, seen = random.Random(SEED), {}, Counter()
-    start = {name: values[0] for name, values in CHOICES.items()}
-    project.launch(*apply(project, start))
+    start = {name: values[0] for name, values in choices.items()}
+    project.launch(*flags, *apply(project, start))
 
-    for number, (name, state) in zip(range(EDITS), edits(generator, start), strict=False):
+    for number, (name, state) in zip(range(EDITS), edits(generator, choices, start), strict=False):
         print(f"edit {number} of seed {SEED}: {name}: {state}")
-        arguments = apply(project, state)
+        arguments = [*flags, *apply(project, state)]
         if (key := repr(state)) not in references:
             references[key] = project.plain(*arguments, env=state["variable"])
         env = state["variable"] | {"NVVMD_JOBS": generator.choice([1, 4])}
@@ -97,3 +105,11 @@ def test_random_edits(project):
         seen[launch.outcome, launch.ran_host_compiler] += 1
 
     assert seen.keys() == {("hit", False), ("miss", False), ("miss", True), ("failed", False)}
+
+
+def test_random_edits(project):
+    check_random_edits(project, CHOICES, LEAN)
+
+
+def test_random_edits_with_clang(clang):
+    check_random_edits(clang, CLANG_CHOICES, *lean_flags(), "--offload-arch=sm_80")
