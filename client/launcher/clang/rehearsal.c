@@ -139,6 +139,14 @@ static void add_unseen(Dependencies *dependencies, const char *program, Strings 
             dependencies_add_fact(dependencies, FACT_CPU, "clang");
 }
 
+/* A program tells the driver which GPUs there are, and no file does. */
+static bool asks_gpu(Strings words, Bytes trace) {
+    array_foreach (word, &words)
+        if (startswith(*word, "--offload-arch-tool"))
+            return true;
+    return bytes_contain(trace, "/offload-arch") || bytes_contain(trace, "/nvptx-arch");
+}
+
 static int rehearse(Manifest *manifest, Strings words, CommandResult *result) {
     Dependencies *dependencies = &manifest->dependencies;
     Session *session = dependencies->session;
@@ -162,9 +170,7 @@ static int rehearse(Manifest *manifest, Strings words, CommandResult *result) {
     result->messages = process.messages;
     add_unseen(dependencies, program, words, result->files);
 
-    /* These programs tell which GPUs there are, and no file does. */
-    if (!bytes_contain(process.trace, "/offload-arch") &&
-        !bytes_contain(process.trace, "/nvptx-arch"))
+    if (!asks_gpu(words, process.trace))
         manifest_store(manifest, result);
     return 0;
 }

@@ -3,10 +3,11 @@
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 
-from harness import BUILD, run
+from harness import BUILD, children_of, run
 from harness.clang_launcher import CLANG, clang_project, cuda_flags, lean_flags
 from harness.command_line import terminal
 from harness.device_code import machine_code
@@ -115,6 +116,28 @@ def test_the_driver_is_asked_again_when_its_files_or_variables_change(clang):
     for options, env in (("-O1", {}), ("-O2", {}), ("-O2", {"CCC_OVERRIDE_OPTIONS": "+-fPIC"})):
         clang.write("options", options)
         clang.check(*arguments, env=env)
+
+
+def test_the_gpus_are_asked_for_every_time(clang):
+    """The tool reads what no manifest has."""
+    clang.write("gpus", "#!/bin/sh\ncat /proc/self/cwd/arch\n").chmod(0o755)
+    arguments = command(*OBJECT, "--offload-arch=native", "--offload-arch-tool=./gpus")
+    for arch in ("sm_86", "sm_90"):
+        clang.write("arch", f"{arch}\n")
+        assert f"ptxas {arch}" in clang.check(*arguments).explanation
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_the_slots_bound_how_many_compile_at_once(clang, jobs):
+    slow = "constexpr int f() { int n = 0; while (n < 100000) n++; return n; }\nint n = f();\n"
+    clang.edit("k.cu", "int run", f"{slow}int run")
+    words = [NVVMC, CLANG, *command(*OBJECT, "--offload-arch=sm_86", "--offload-arch=sm_90")]
+    most = 0
+    with subprocess.Popen(words, cwd=clang.folder, env=environment({"NVVMD_JOBS": jobs})) as child:
+        while child.poll() is None:
+            most = max(most, len(children_of(child.pid)))
+            time.sleep(0.01)
+    assert (child.returncode, most) == (0, jobs)
 
 
 @pytest.mark.parametrize(
