@@ -190,6 +190,9 @@ def bitcast(f, kind):
     if isinstance(kind, Aggregate):
         return None
     lanes = [lane for lane in f.program.lanes if kind.bits % lane.bits == 0]
+    # LLVM folds a constant wrongly if a lane would straddle two of the others.
+    own = kind.lane.bits
+    lanes = [lane for lane in lanes if max(lane.bits, own) % min(lane.bits, own) == 0]
     sources = [Shape(lane, kind.bits // lane.bits) for lane in lanes if kind.bits <= 16 * lane.bits]
     sources += [Shape(lane) for lane in lanes if lane.bits == kind.bits]
     sources += [Shape(Integer(kind.bits))] * (kind.bits <= 128)

@@ -23,7 +23,7 @@ class RandomProgram(Program):
     drawing from everything (Groce and others, Swarm Testing, 2012).
     """
 
-    def __init__(self, seed, producers, effects, spaces):
+    def __init__(self, seed, producers, effects, spaces, aligns_aggregates):
         super().__init__(f"ir {seed}")
         self.seed, seeded = seed, self.seeded
         lanes = seeded.sample(USUAL_LANES, 2) + seeded.sample(ODD_LANES, seeded.randrange(3))
@@ -36,6 +36,7 @@ class RandomProgram(Program):
         self.region_size = seeded.choice([16, 32, 32, 64])
         self.region_alignment = seeded.choice([4, 8, 16, 16, 16])
         self.spaces = spaces  # that a pointer's type may name
+        self.aligns_aggregates = aligns_aggregates
         self.budget = 0  # how many more times a rule may be used
 
     def some_of(self, rules):
@@ -80,7 +81,8 @@ class RandomFunction(Function):
         else:
             members = [self.any_shape(0) for _ in range(self.choose(0, 1, 1, 2))]
             members.insert(index := self.seeded.randint(0, len(members)), kind)
-            whole = Struct(tuple(members), packed=self.chance(0.15))
+            packed = self.chance(0.15) and not self.program.aligns_aggregates
+            whole = Struct(tuple(members), packed)
         if self.chance(0.2) and whole.size <= 32:
             outer, path = self.around(whole)
             return outer, (*path, index)

@@ -222,6 +222,8 @@ def fits(f, kind):
 
 
 def load(f, kind):
+    if f.program.aligns_aggregates and not isinstance(kind, Shape):
+        return None
     return fits(f, kind) and load_from(f, region(f), kind)
 
 

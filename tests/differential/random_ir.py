@@ -21,8 +21,10 @@ def style_of(seed):
 
 
 def generate(seed):
-    spaces = [GLOBAL, SHARED] if style_of(seed)[0] else [GLOBAL, SHARED, CONSTANT, LOCAL]
-    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces)
+    header, level = style_of(seed)
+    spaces = [GLOBAL, SHARED] if header else [GLOBAL, SHARED, CONSTANT, LOCAL]
+    # When opt 22 narrows the load of an aggregate to a member, it forgets a low alignment.
+    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces, aligns_aggregates=bool(level))
     kernel = RandomFunction(program)
     program.budget = kernel.choose(8, 12, 16, 24, 40)
     while program.budget > 0:
