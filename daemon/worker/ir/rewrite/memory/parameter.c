@@ -78,11 +78,67 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
     return true;
 }
 
-int rewrite_kernel_parameters(Unit *unit) {
+/* In bytes. Once a variable's address has escaped, any load may be of it. */
+static uint64_t widest_load_of_variable(Unit *unit) {
+    uint64_t widest = 0;
+    Trace trace = {0};
+
+    function_foreach (function, unit->module)
+        instruction_foreach (instruction, function)
+            if (LLVMIsAAllocaInst(instruction))
+                trace_address(unit, &trace, instruction);
+    function_foreach (function, unit->module)
+        instruction_foreach (load, function)
+            if (LLVMIsALoadInst(load) &&
+                (trace.escapes.count || set_has(&trace.seen, LLVMGetOperand(load, 0))))
+                widest = MAX(widest, size_of(unit, LLVMTypeOf(load)));
+    return widest;
+}
+
+static void freeze_load(Unit *unit, Value load) {
+    LLVMPositionBuilderBefore(unit->builder, LLVMGetNextInstruction(load));
+
+    Value frozen = LLVMBuildFreeze(unit->builder, load, "");
+
+    LLVMReplaceAllUsesWith(load, frozen);
+    LLVMSetOperand(frozen, 0, load);
+}
+
+/*
+ * If a variable starts with a value from a parameter, the modern reader takes a wider load of it
+ * from the parameter too, and so loses the stores to the rest. A freeze hides where a value is
+ * from. It also hides that a pointer is global, so only loads that could meet this get one.
+ */
+static bool freeze_narrow_loads(Unit *unit, const Trace *parameters) {
+    uint64_t widest = widest_load_of_variable(unit);
     bool changed = false;
 
-    function_foreach (kernel, unit->module)
-        for (unsigned i = 0; is_kernel(kernel) && i < LLVMCountParams(kernel); i++)
-            changed |= byval_type(kernel, i) && rewrite_parameter(unit, kernel, i);
+    array_foreach (value, &parameters->derived) {
+        use_foreach (use, *value) {
+            Value load = LLVMIsALoadInst(LLVMGetUser(use));
+
+            if (load &&
+                MIN(size_of(unit, lane_type(LLVMTypeOf(load))), LLVMGetAlignment(load)) < widest) {
+                freeze_load(unit, load);
+                changed = true;
+            }
+        }
+    }
     return changed;
+}
+
+int rewrite_kernel_parameters(Unit *unit) {
+    bool changed = false;
+    Trace parameters = {0};
+
+    function_foreach (kernel, unit->module) {
+        for (unsigned i = 0; is_kernel(kernel) && i < LLVMCountParams(kernel); i++) {
+            if (!byval_type(kernel, i))
+                continue;
+            changed |= rewrite_parameter(unit, kernel, i);
+            if (unit->backend == BACKEND_NVVM && !is_old_reader(unit))
+                trace_address(unit, &parameters, LLVMGetParam(kernel, i));
+        }
+    }
+    return (parameters.derived.count && freeze_narrow_loads(unit, &parameters)) || changed;
 }
