@@ -77,12 +77,9 @@ static bool is_short_pointer(const Unit *unit, Type type) {
 
 Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index) {
     Passing passing = {type, type, type, .is_signed = attribute_at(holder, index, "signext")};
-    bool of_kernel = LLVMIsAFunction(holder) && is_kernel(holder);
-    /* CUDA 12.4 reads two bytes for a kernel's i1. */
-    bool is_widened = integer_bits(type) > (of_kernel ? 0 : 1) || is_short_pointer(unit, type);
 
     if (index != LLVMAttributeReturnIndex && byval_type(holder, index - 1)) {
-        if (!of_kernel)
+        if (!LLVMIsAFunction(holder) || !is_kernel(holder))
             pass_by_value(unit, &passing, holder, index - 1);
     } else if (!LLVMTypeIsSized(type) || type_is(type, LLVMScalableVectorTypeKind)) {
         return passing;
@@ -91,7 +88,8 @@ Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index
     } else if (!is_scalar(unit, type)) {
         pass_as_bytes(unit, &passing, type,
                       attribute_number(holder, index, "alignstack") ?: alignment_of(unit, type));
-    } else if (is_widened) {
+    } else if (integer_bits(type) || is_short_pointer(unit, type)) {
+        /* Also an i1, of which CUDA 12.4 reads too many bits. */
         passing.passed = passing.stored = integer_type(unit, 8 * size_of(unit, type));
     }
     return passing;
