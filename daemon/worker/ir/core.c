@@ -58,9 +58,9 @@ static const struct {
     {LLVMStore, INTEGER | REAL | BFLOAT | PTR | MEMORY_VECTOR},
     {LLVMStore, I1, .condition = ON_STACK},
     {LLVMGetElementPtr, WORD}, /* of each index */
-    {LLVMPHI, SCALAR | HALF_X2},
+    {LLVMPHI, (SCALAR & ~I128) | HALF_X2},
     {LLVMPHI, AGGREGATE, .condition = PASSING},
-    {LLVMPHI, BFLOAT_X2, .condition = MODERN},
+    {LLVMPHI, I128 | BFLOAT_X2, .condition = MODERN},
     {LLVMSelect, SCALAR | HALF_X2},
     {LLVMSelect, AGGREGATE, .condition = PASSING},
     {LLVMSelect, BFLOAT_X2, .condition = MODERN},

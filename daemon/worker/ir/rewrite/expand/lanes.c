@@ -47,30 +47,44 @@ static Value by_parts(Unit *unit, const Operation *op) {
     return emit_join(unit, op->type, parts);
 }
 
+static Value *emit_halves(Unit *unit, Value wide) {
+    Value *halves = arena_new(unit->arena, Value, 2);
+
+    for (unsigned i = 0; i < 2; i++)
+        halves[i] = emit_resize(unit, i ? emit_lshr_by(unit, wide, 64) : wide, 64, false);
+    return halves;
+}
+
+/* An i128 has no parts, but CUDA 12.4 can hang on one that goes round a loop with two entries. */
 static Value split_phi(Unit *unit, const Operation *op) {
-    if (!is_aggregate(op->type) && !has_parts(unit, op->type))
+    bool is_wide = op->type == integer_type(unit, 128);
+
+    if (!is_wide && !is_aggregate(op->type) && !has_parts(unit, op->type))
         return NULL;
 
-    unsigned count = part_count(unit, op->type);
+    unsigned count = is_wide ? 2 : part_count(unit, op->type);
     Value *phis = arena_new(unit->arena, Value, count + 1), after = op->instruction;
     Map given = {0}; /* a block with several edges must give the same values on each */
 
     for (unsigned i = 0; i < count; i++)
-        phis[i] = LLVMBuildPhi(unit->builder, part_type(unit, op->type, i), "");
+        phis[i] = LLVMBuildPhi(unit->builder,
+                               is_wide ? integer_type(unit, 64) : part_type(unit, op->type, i), "");
     for (unsigned edge = 0; edge < LLVMCountIncoming(op->instruction); edge++) {
         LLVMBasicBlockRef from = LLVMGetIncomingBlock(op->instruction, edge);
         MapValue *parts = map_slot(unit->arena, &given, from);
 
         LLVMPositionBuilderBefore(unit->builder, LLVMGetBasicBlockTerminator(from));
-        parts->pointer =
-            parts->pointer ?: emit_parts(unit, LLVMGetIncomingValue(op->instruction, edge));
+        parts->pointer = parts->pointer
+                             ?: (is_wide ? emit_halves : emit_parts)(
+                                    unit, LLVMGetIncomingValue(op->instruction, edge));
         for (unsigned i = 0; i < count; i++)
             LLVMAddIncoming(phis[i], (Value *)parts->pointer + i, &from, 1);
     }
     while (LLVMIsAPHINode(after))
         after = LLVMGetNextInstruction(after);
     LLVMPositionBuilderBefore(unit->builder, after);
-    return emit_join(unit, op->type, phis);
+    return is_wide ? emit_slice(unit, (Values){phis, 2, 2}, 0, 128)
+                   : emit_join(unit, op->type, phis);
 }
 
 static Value extract_member(Unit *unit, const Operation *op) {
