@@ -1,4 +1,4 @@
-; CUDA 12.4 takes all the bits of a register for an i1 argument.
+; Before sm_100, libNVVM can take all the bits of a register for an i1 argument.
 ; in: 1
 ; expect: 1
 @target = addrspace(1) global ptr @widen

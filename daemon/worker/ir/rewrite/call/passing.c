@@ -89,7 +89,7 @@ Passing passing_of(Unit *unit, Type type, Value holder, LLVMAttributeIndex index
         pass_as_bytes(unit, &passing, type,
                       attribute_number(holder, index, "alignstack") ?: alignment_of(unit, type));
     } else if (integer_bits(type) || is_short_pointer(unit, type)) {
-        /* Also an i1, of which CUDA 12.4 reads too many bits. */
+        /* Also an i1, of which the old reader can take too many bits. */
         passing.passed = passing.stored = integer_type(unit, 8 * size_of(unit, type));
     }
     return passing;

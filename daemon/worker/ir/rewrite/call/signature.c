@@ -48,11 +48,15 @@ static void copy_attributes_at(Unit *unit, Value from, Value to, LLVMAttributeIn
 
 /* Between two functions or two calls. What describes a changed type no longer holds. */
 static void copy_attributes(Unit *unit, Value from, Value to, const Signature *signature) {
+    bool hides_pointers = false;
+
     copy_attributes_at(unit, from, to, LLVMAttributeFunctionIndex);
     for (unsigned i = 0; i <= signature->count; i++) {
         const Passing *value = &signature->values[i];
         LLVMAttributeRef alignment = attribute_at(from, i, "alignstack");
 
+        hides_pointers |=
+            value->passed != value->own && type_is(lane_type(value->own), LLVMPointerTypeKind);
         if (value->kind == PASS_BYVAL)
             mark_byval(unit, value, to, i);
         else if (value->passed == value->own && value->kind == PASS_VALUE)
@@ -60,7 +64,8 @@ static void copy_attributes(Unit *unit, Value from, Value to, const Signature *s
         else if (alignment && LLVMIsAFunction(to) && is_kernel(to))
             add_attribute(to, i, alignment);
     }
-    if (signature->variadic || signature->copies) /* it may now read memory that it did not */
+    /* It may now use memory that it did not, or that no pointer among its arguments leads to. */
+    if (signature->variadic || signature->copies || hides_pointers)
         remove_attribute(to, LLVMAttributeFunctionIndex, "memory");
 }
 
