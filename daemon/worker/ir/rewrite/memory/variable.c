@@ -273,8 +273,21 @@ static bool align(Unit *unit, Value variable) {
     return LLVMGetAlignment(variable) > own;
 }
 
+/* An optimiser makes an i1 of a variable with two values, and CUDA 12.4 reads two bytes for that.
+ */
+static bool pad_byte(Unit *unit, Value variable) {
+    if (!is_old_reader(unit) || !is_internal(variable) || LLVMIsGlobalConstant(variable) ||
+        space_of(variable) == SPACE_SHARED || LLVMGetAlignment(variable) > 1)
+        return false;
+    LLVMSetAlignment(variable, 2);
+    return true;
+}
+
 static int rewrite_variable(Unit *unit, Value variable) {
     bool changed = align(unit, variable);
+
+    changed |= pad_byte(unit, variable);
+
     Value initial = LLVMGetInitializer(variable);
     Type own = LLVMGlobalGetValueType(variable);
     Type type = storage_type(unit, own, LLVMGetAlignment(variable));
