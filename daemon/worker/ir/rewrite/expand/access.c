@@ -239,7 +239,7 @@ static bool makes_halves(Unit *unit, Value cast) {
     return must_hide(unit, cast, LLVMTypeOf(cast)) && !is_assembly(LLVMGetOperand(cast, 0));
 }
 
-static Value hide_halves(Unit *unit, const Operation *op) {
+static Value hide_bits(Unit *unit, const Operation *op) {
     Type bits = integer_type(unit, type_bits(unit, LLVMTypeOf(op->x)));
     Value hidden = emit_opaque(unit, emit_cast(unit, LLVMBitCast, op->x, bits));
 
@@ -249,11 +249,21 @@ static Value hide_halves(Unit *unit, const Operation *op) {
                           op->instruction);
 }
 
+/* Across two words of a variable, that can crash LLVM 7, and LLVM 22 fails to select it. */
+static bool stores_misaligned_real(Unit *unit, Value store) {
+    Type type = LLVMTypeOf(LLVMGetOperand(store, 0));
+
+    return (type_is(type, LLVMFloatTypeKind) || type_is(type, LLVMDoubleTypeKind) ||
+            is_short_float(type)) &&
+           LLVMGetAlignment(store) < size_of(unit, type);
+}
+
 const Rule access_rules[] = {
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
-    {NULL, hide_halves, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
-    {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
-    {NULL, hide_halves, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     LOWER(LLVMLoad, load),
     LOWER(LLVMStore, store),
     LOWER(LLVMGetElementPtr, offset),
