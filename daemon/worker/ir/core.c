@@ -209,10 +209,19 @@ static bool holds(const Unit *unit, Condition condition, Value instruction) {
     }
 }
 
+/* Every instruction is looked up several times, so the search starts where it can first end. */
+static size_t first_row(LLVMOpcode opcode) {
+    static uint8_t rows[UINT8_MAX];
+
+    while (rows[opcode] < ARRAY_SIZE(core) && core[rows[opcode]].opcode != opcode)
+        rows[opcode]++;
+    return rows[opcode];
+}
+
 static bool is_listed(const Unit *unit, Value instruction, TypeSet type) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
 
-    for (size_t i = 0; i < ARRAY_SIZE(core); i++)
+    for (size_t i = first_row(opcode); i < ARRAY_SIZE(core); i++)
         if (core[i].opcode == opcode && core[i].types & type &&
             (!core[i].results || core[i].results & classify(LLVMTypeOf(instruction))) &&
             holds(unit, core[i].condition, instruction))

@@ -18,7 +18,7 @@ typedef ARRAY(const Rule *) Rules;
 
 typedef struct Expander {
     Unit *unit;
-    bool to_core;
+    bool to_core, changed;
     Map rules; /* each intrinsic's declaration and each opcode that was met, to its Rules */
 } Expander;
 
@@ -245,9 +245,8 @@ static Value expand_instruction(Expander *expander, Value instruction) {
     return intrinsic ? expand_constrained(expander->unit, instruction) : NULL;
 }
 
-static bool expand_block(Expander *expander, LLVMBasicBlockRef block) {
+static void expand_block(Expander *expander, LLVMBasicBlockRef block) {
     Value done = NULL, instruction;
-    bool changed = false;
 
     while ((instruction = done ? LLVMGetNextInstruction(done) : LLVMGetFirstInstruction(block))) {
         Value result = expand_instruction(expander, instruction);
@@ -256,23 +255,21 @@ static bool expand_block(Expander *expander, LLVMBasicBlockRef block) {
             replace_instruction(instruction, result);
         else
             done = instruction;
-        changed |= result || (expander->to_core && is_outside_core(expander->unit, instruction));
+        expander->changed = expander->changed || result ||
+                            (expander->to_core && is_outside_core(expander->unit, instruction));
     }
-    return changed;
 }
 
 static bool expand_module(Expander *expander) {
-    bool changed = false;
-
     /* Unlike function_foreach, this reaches the helpers that are added on the way. */
     for (Value function = LLVMGetFirstFunction(expander->unit->module); function;
          function = LLVMGetNextFunction(function)) {
         if (expander->to_core)
             unfold_constants(expander->unit, function);
         block_foreach (block, function)
-            changed |= expand_block(expander, block);
+            expand_block(expander, block);
     }
-    return changed;
+    return expander->changed;
 }
 
 int rewrite_operations(Unit *unit) {
@@ -282,7 +279,7 @@ int rewrite_operations(Unit *unit) {
 }
 
 int rewrite_to_core(Unit *unit) {
-    bool changed = expand_module(&(Expander){.unit = unit, .to_core = true});
+    bool changed = expand_module(&(Expander){unit, .to_core = true, .changed = unit->differs});
 
     resolve_parts(unit);
     return changed;
