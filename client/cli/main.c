@@ -25,7 +25,7 @@ static const struct {
 
 static void add_overview(Buffer *text) {
     buffer_add_string(text, "Usage: nvvmc COMMAND [ARGUMENT]...\n"
-                            "       nvvmc [--explain] [--split] nvcc ARGUMENT...\n"
+                            "       nvvmc [--explain] [--split] nvcc|clang++ ARGUMENT...\n"
                             "Compiles GPU code through the nvvmd daemon and its cache.\n\n");
     for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
         buffer_printf(text, "  %-14s%s\n", subcommands[i].name, subcommands[i].summary);
