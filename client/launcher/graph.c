@@ -27,6 +27,20 @@ File *graph_find_file(const Graph *graph, const char *name) {
     return NULL;
 }
 
+int action_add_inputs(Action *action, Strings names) {
+    Session *session = action->graph->session;
+
+    array_foreach (name, &names) {
+        File *file = graph_find_file(action->graph, *name);
+
+        if (!file)
+            return session_decline(session, LAUNCH_UNSUPPORTED_COMMAND, "no command makes %s",
+                                   *name);
+        *array_push(&session->arena, &action->inputs) = file;
+    }
+    return 0;
+}
+
 File *action_add_output(Action *action, const char *name) {
     Arena *arena = &action->graph->session->arena;
     File *file = arena_new(arena, File, 1);

@@ -68,6 +68,8 @@ typedef struct Graph {
 Action *graph_add(Graph *graph, const ActionType *type, void *context, const char *label);
 /* NULL if no action makes it. */
 File *graph_find_file(const Graph *graph, const char *name);
+/* Declines unless earlier actions make them. */
+int action_add_inputs(Action *action, Strings names);
 File *action_add_output(Action *action, const char *name);
 
 static inline bool file_is_ready(const File *file) {

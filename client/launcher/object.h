@@ -8,5 +8,5 @@
  * with one such section that holds exactly the placeholder. The layout is the one that LLVM would
  * have written.
  */
-int object_fill_section(Bytes object, const char *name, Bytes placeholder, Bytes data,
+int object_fill_section(Bytes bytes, const char *name, Bytes placeholder, Bytes data,
                         Buffer *result);

@@ -34,6 +34,9 @@ static int check_call(Session *session, Strings words) {
         /* A pipe could not be read again. */
         if (*word == '@' && stat(word + 1, &file) == 0 && !S_ISREG(file.st_mode))
             return session_decline(session, LAUNCH_BAD_COMMAND_LINE, "%s is not a file", word + 1);
+        /* The rehearsal would hide it. */
+        if (startswith(word, "-fproc-stat-report"))
+            return session_decline(session, LAUNCH_UNSUPPORTED_OPTION, "%s is not supported", word);
         has_cuda |= may_name_cuda(word, words.items[i - 1]);
     }
     return has_cuda ? 0 : session_decline(session, LAUNCH_NO_CUDA_SOURCE, "no source is CUDA");

@@ -1,12 +1,14 @@
 #include "client/launcher/clang/host.h"
 
+#include <elf.h>
 #include <glob.h>
 
 #include "client/launcher/clang/local.h"
 #include "client/launcher/object.h"
 
 #define PLACEHOLDER "nvvmd: the device code goes here"
-#define IR_PREFIX "nvvmd-ir"
+#define PLACEHOLDER_NAME "nvvmd-placeholder"
+#define IR_FOLDER "nvvmd-ir"
 #define FIRST_VERSION_THAT_PRINTS 22
 
 /* clang-format off */
@@ -103,7 +105,7 @@ static bool may_be_cached(const ClangUnit *unit) {
 
 static Strings words_for(const HostCompile *host, Arena *arena) {
     static const char *const printing[] = {"-print-before-pass-number=1", "-print-module-scope",
-                                           "-ir-dump-directory=\1" IR_PREFIX};
+                                           "-ir-dump-directory=\1" IR_FOLDER};
     Strings words = {0};
 
     array_foreach (word, &host->command->words)
@@ -127,7 +129,7 @@ static int start_host(Action *action) {
     if (host->run == HOST_PRINTING && !host->has_started && may_be_cached(unit))
         host->run = HOST_FRONT_END;
     host->has_started = true;
-    return clang_local_start(action, host->command, words_for(host, &unit->session->arena));
+    return clang_local_start(action, words_for(host, &unit->session->arena));
 }
 
 /* LLVM picks the file's name, and writes a heading. */
@@ -135,7 +137,7 @@ static int take_printed_ir(Session *session, Bytes *ir) {
     _cleanup_(globfree) glob_t found = {0};
     Bytes heading;
 
-    glob(arena_printf(&session->arena, "%s/" IR_PREFIX "/*", session->folder), 0, NULL, &found);
+    glob(arena_printf(&session->arena, "%s/" IR_FOLDER "/*", session->folder), 0, NULL, &found);
     if (found.gl_pathc != 1)
         return 0;
     if (session_read_file(session, found.gl_pathv[0] + strlen(session->folder) + 1, ir) < 0)
@@ -190,7 +192,8 @@ static int join(Action *action) {
     Buffer joined = {0};
 
     /* A source without kernels and device variables embeds nothing. */
-    if (!bytes_contain(inputs[0]->data, section) && !bytes_contain(inputs[0]->data, PLACEHOLDER)) {
+    if (bytes_start_with(inputs[0]->data, ELFMAG) && !bytes_contain(inputs[0]->data, section) &&
+        !bytes_contain(inputs[0]->data, PLACEHOLDER)) {
         action->outputs.items[0]->data = inputs[0]->data;
         return 0;
     }
@@ -212,10 +215,16 @@ static void take_device_code_apart(Action *compile, ClangCommand *command) {
     Arena *arena = &graph->session->arena;
     File *real = compile->inputs.items[0];
 
+    /* Under a name of its own, since the packager writes the real file meanwhile. */
+    array_foreach (word, &command->words)
+        if (endswith(*word, real->name) && strchr(*word, TEMPORARY_PATH))
+            *word = arena_printf(arena, "%.*s" PLACEHOLDER_NAME,
+                                 (int)(strlen(*word) - strlen(real->name)), *word);
+
     /* It has to stand before the compile, or it would be dropped when that fails. */
     graph->actions.count--;
     compile->inputs.items[0] =
-        action_add_output(graph_add(graph, &placeholder_type, NULL, NULL), "/placeholder");
+        action_add_output(graph_add(graph, &placeholder_type, NULL, NULL), PLACEHOLDER_NAME);
     *array_push(arena, &graph->actions) = compile;
 
     Action *action = clang_add_follower(compile, &join_type, command, NULL);

@@ -2,14 +2,13 @@
 
 #include "client/launcher/trace.h"
 
-int clang_local_start(Action *action, const ClangCommand *command, Strings words) {
+int clang_local_start(Action *action, Strings words) {
     Session *session = action->graph->session;
 
     if (!session_folder(session))
         return -ECANCELED;
-    for (size_t i = 0; i < action->inputs.count; i++)
-        if (session_write_file(session, command->inputs.items[i], action->inputs.items[i]->data) <
-            0)
+    array_foreach (input, &action->inputs)
+        if (session_write_file(session, (*input)->name, (*input)->data) < 0)
             return -ECANCELED;
 
     const char *prefix = arena_printf(&session->arena, "%s/", session->folder);
@@ -41,7 +40,7 @@ int clang_local_conclude(Action *action, const ClangCommand *command, Dependenci
 static int start(Action *action) {
     const ClangCommand *command = action->context;
 
-    return clang_local_start(action, command, command->words);
+    return clang_local_start(action, command->words);
 }
 
 static int conclude(Action *action) {

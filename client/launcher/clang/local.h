@@ -8,7 +8,7 @@
 extern const ActionType clang_local_type;
 
 /* The two halves of that type, for an action that runs `words` in the command's place. */
-int clang_local_start(Action *action, const ClangCommand *command, Strings words);
+int clang_local_start(Action *action, Strings words);
 int clang_local_conclude(Action *action, const ClangCommand *command, Dependencies *dependencies);
 
 /* Adds an action that turns cc1's output into the file of that name. */

@@ -66,8 +66,10 @@ static bool read_command(LogReader *reader, Strings *words) {
         }
 
         const char *word = (const char *)session_take_buffer(reader->session, &text).data;
-        if (!*at || !(*array_push(&reader->session->arena, words) = mark_temporary(reader, word)))
+        word = *at ? mark_temporary(reader, word) : NULL;
+        if (!word)
             return false;
+        *array_push(&reader->session->arena, words) = word;
     }
     reader->at = at ? startswith(at, "\n") : NULL;
     return reader->at && words->count > 1;

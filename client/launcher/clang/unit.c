@@ -16,15 +16,13 @@ static int add_action(ClangUnit *unit, ClangCommand *command) {
     Session *session = unit->session;
     Action *action = graph_add(&unit->graph, &clang_local_type, command, NULL);
 
-    array_foreach (name, &command->inputs)
-        if (!(*array_push(&session->arena, &action->inputs) = graph_find_file(&unit->graph, *name)))
-            return session_decline(session, LAUNCH_UNSUPPORTED_COMMAND, "no command makes %s",
-                                   *name);
+    if (action_add_inputs(action, command->inputs) < 0)
+        return -ECANCELED;
     action_add_output(action, command->output);
     if (command->depfile)
         action_add_output(action, command->depfile);
 
-    /* The longest chains first. What follows them is short, and frees the host's object. */
+    /* The device's side goes first: with one slot, the host then knows whether that has changed. */
     action->rank = command->kind;
     if (command->kind == CLANG_HOST)
         return clang_host_set_up(action);

@@ -55,10 +55,8 @@ static bool is_wanted(const NvccUnit *unit, const NvccCommand *maker, const char
 static int connect_files(NvccUnit *unit, Action *action, const NvccCommand *command) {
     Session *session = unit->session;
 
-    array_foreach (name, &command->inputs)
-        if (!(*array_push(&session->arena, &action->inputs) = graph_find_file(&unit->graph, *name)))
-            return session_decline(session, LAUNCH_UNSUPPORTED_COMMAND, "no command makes %s",
-                                   *name);
+    if (action_add_inputs(action, command->inputs) < 0)
+        return -ECANCELED;
     array_foreach (name, &command->outputs) {
         if (graph_find_file(&unit->graph, *name))
             return session_decline(session, LAUNCH_UNSUPPORTED_COMMAND, "two commands make %s",

@@ -17,6 +17,7 @@ from harness.tools import toolkit_root
 
 NVVMC = BUILD / "bin/nvvmc"
 OBJECT = ["-c", "-o", "out/k.o"]
+SLOW = "constexpr int f() { int n = 0; while (n < 100000) n++; return n; }\nint n = f();\n"
 
 
 def command(*flags, source="k.cu"):
@@ -99,6 +100,12 @@ def test_what_the_hosts_back_end_says_or_reads_is_never_stale(clang):
         clang.check(*arguments)
 
 
+def test_the_packager_and_the_host_do_not_share_a_file(clang):
+    """The host opens its placeholder only after its parse, by when the packager is done."""
+    clang.edit("k.cu", "int run", f"#ifndef __CUDA_ARCH__\n{SLOW}#endif\nint run")
+    clang.check(*command(*OBJECT, "-O2", "-fgpu-rdc"))
+
+
 def test_the_time_is_never_stale(clang):
     clang.edit("k.cu", "return 7", "return __TIME__[7]")
     for _ in range(2):
@@ -129,8 +136,7 @@ def test_the_gpus_are_asked_for_every_time(clang):
 
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_the_slots_bound_how_many_compile_at_once(clang, jobs):
-    slow = "constexpr int f() { int n = 0; while (n < 100000) n++; return n; }\nint n = f();\n"
-    clang.edit("k.cu", "int run", f"{slow}int run")
+    clang.edit("k.cu", "int run", f"{SLOW}int run")
     words = [NVVMC, CLANG, *command(*OBJECT, "--offload-arch=sm_86", "--offload-arch=sm_90")]
     most = 0
     with subprocess.Popen(words, cwd=clang.folder, env=environment({"NVVMD_JOBS": jobs})) as child:
@@ -189,6 +195,12 @@ def test_the_real_compiler_runs_and_is_counted(clang):
         (command("-c", "-o", "absent/k.o"), "bad_command_line"),
         (command("-S", "--cuda-device-only", "-o", "-"), "unsupported_option"),
         (command(*OBJECT, "-g", "-gsplit-dwarf"), "unsupported_option"),
+        (command(*OBJECT, "-ftime-trace"), "unsupported_option"),
+        (command(*OBJECT, "-Xarch_host", "--coverage"), "unsupported_option"),
+        (
+            command(*OBJECT, "-fgpu-rdc", "-foffload-lto", "-Xclang=-emit-llvm-bc"),
+            "unsupported_command",
+        ),
         (command(*OBJECT, "-MJ", "out/k.json"), "side_output"),
         (command(*OBJECT, "-fno-integrated-as"), "unsupported_command"),
     ]:

@@ -148,6 +148,22 @@ def test_split_code_computes_what_the_source_says(clang):
     clang.check(*arguments)
 
 
+def test_split_code_follows_the_floating_point_flags(clang):
+    """1 + 2^-12 squared has a bit that only a fused operation keeps."""
+    body = "x[0] = x[0] * x[0] - 1; x[1] *= 2;"
+    clang.write("k.cu", f'extern "C" __global__ void k(float *x) {{ {body} }}')
+    for flags, expected in [
+        ([], (2**-11 + 2**-24, 2**-139)),
+        (["-ffp-contract=off", "-fgpu-flush-denormals-to-zero"], (2**-11, 0)),
+    ]:
+        arguments = command("k.cu", "--cuda-device-only", "-S", "-o", "out/k.ptx", *flags)
+        launch = clang.launch(*arguments, env=SPLIT)
+        assert launch.jobs["codegen"] == 1
+        buffer = struct.pack("<2f", 1 + 2**-12, 2**-140)
+        result = execute(launch.result.files["k.ptx"], [Launch("k", [Pointer(0)])], [buffer])
+        assert struct.unpack("<2f", result.buffers[0]) == expected
+
+
 def test_split_code_has_all_that_the_host_registers(clang, recorder):
     clang.write("k.cu", BOTH + HIDDEN)
     launch = clang.launch(*command("k.cu", "-g", recorder, "-o", "out/program"), env=SPLIT)
