@@ -21,14 +21,14 @@ static const char *const front_end_options[] = {
     "--allow_managed", "--arm_sve_builtins", "--brief_diagnostics", "--c++03", "--c++11", "--c++14",
     "--c++17", "--c++20", "--c++23", "--clang", "--clang_version", "--context_limit",
     "--debug_mode", "--device-c", "--device-hidden-visibility", "--diag_error", "--diag_remark",
-    "--diag_suppress", "--diag_warn", "--diag_warning", "--display_error_number",
-    "--error_limit", "--extended-lambda", "--frandom-seed", "--gen_c_file_name",
-    "--gen_module_id_file", "--gnu_version", "--host-stub-linkage-explicit",
-    "--keep-device-functions", "--m64", "--module_id_file_name", "--no_exceptions",
+    "--diag_suppress", "--diag_warn", "--diag_warning", "--display_error_number", "--error_limit",
+    "--extended-lambda", "--frandom-seed", "--gen_c_file_name", "--gen_module_id_file",
+    "--gnu_version", "--host-stub-linkage-explicit", "--keep-device-functions", "--m64",
+    "--module_id_file_name", "--no-device-int128", "--no_exceptions",
     "--no_host_device_initializer_list", "--no_host_device_move_forward", "--parse_templates",
-    "--pending_instantiations", "--promote_warnings", "--relaxed_constexpr", "--remarks",
-    "--static-host-stub", "--stub_file_name", "--unicode_source_kind", "--unsigned_chars",
-    "--unsigned_wchar_t", "-w", NULL,
+    "--partial-link", "--pending_instantiations", "--promote_warnings", "--relaxed_constexpr",
+    "--remarks", "--static-host-stub", "--stub_file_name", "--unicode_source_kind",
+    "--unsigned_chars", "--unsigned_wchar_t", "-w", NULL,
 };
 
 static const char *const cicc_options[] = {

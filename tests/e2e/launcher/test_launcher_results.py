@@ -25,6 +25,7 @@ TWO_ARCHS = [
         "-c -odir out -g -lineinfo -MD -MP",
         "-dc -o out/k.o -MMD -MT target -MF out/rule",
         "-dc -dlto -lineinfo -o out/k.o",
+        "-c -ewp -o out/k.o",
         "-ptx -G -o out/k.ptx",
         "-cubin -arch=sm_90a -odir out -MD",
         f"-fatbin -o out/k.fatbin -Xfatbin -compress-all {' '.join(TWO_ARCHS)}",
@@ -45,7 +46,8 @@ def test_all_architectures(project):
     assert launch.jobs["cicc"] > 5
 
 
-def test_with_the_real_headers_and_a_link(project):
+def test_with_the_real_headers_and_a_link(project, monkeypatch):
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-arch=sm_80")
     project.write(
         "k.cu", "__global__ void wave(float *x) { *x = sinf(*x); }\nint seven() { return 7; }"
     )
@@ -67,7 +69,9 @@ def test_several_sources_and_a_device_link(project):
         "b/k.cu", "__device__ int twice(int);\n__global__ void k(int *x) { *x = twice(*x); }"
     )
     project.describe = lambda path: run(cuda_tool("cuobjdump"), "-sass", path).stdout
-    launch = project.check("-dlink", "-rdc=true", "a/k.cu", "b/k.cu", "-o", "out/linked.o")
+    launch = project.check(
+        "-dlink", "-arch=sm_80", "-rdc=true", "a/k.cu", "b/k.cu", "-o", "out/linked.o"
+    )
     assert "_Z5twicei" in launch.result.files["linked.o"]
 
 

@@ -1,9 +1,11 @@
 """make corpus, make bench and make test-gpu tell the truth about small cases."""
 
+import json
 import sys
 from xml.etree import ElementTree
 
-from harness import BUILD, ROOT, clang, kernels, run
+from harness import BUILD, ROOT, clang, cuda_tool, kernels, run
+from harness.launcher import LEAN
 
 HEADING = "name\tarch\tfiles\toptions\tkernels\tplain_nvvm\tllc\n"
 
@@ -43,6 +45,18 @@ def test_the_benchmark_prints_a_row_and_draws_it(folder):
     assert cells[-1] in ("met", "missed")
     assert "split was skipped: it needs CORPUS=DIR" in report
     assert work in "".join(ElementTree.parse(folder / "chart.svg").getroot().itertext())
+
+
+def test_the_launchers_rows_take_a_projects_commands(folder):
+    (folder / "k.cu").write_text("__global__ void k() {}")
+    command = f"{cuda_tool('nvcc')} {LEAN} -arch sm_90 -MD -MF k.d -c k.cu -o k.o"
+    entries = [{"directory": str(folder), "file": "k.cu", "command": command}]
+    (database := folder / "compile_commands.json").write_text(json.dumps(entries))
+
+    rows = ("launcher-host-edit", "launcher-project")
+    report = table(script("bench/main.py", *rows, "--compile-commands", database))
+    assert [cells[-1] in ("met", "missed") for cells in report.values()] == [True] * 3
+    assert not [*folder.glob("k.[od]")]
 
 
 def test_the_gpu_tests_say_that_they_skipped():
