@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,8 +28,19 @@ def read_list(path):
 
 def by_nvcc(source, arch):
     flags = ["-std=c++17", "-O3", "--expt-relaxed-constexpr", "--extended-lambda", *source.flags]
-    command = [cuda_tool("nvcc"), f"-arch={arch}", *flags, "-ptx", "-o", "/dev/stdout", source.path]
-    return run(*command, text=False, timeout=None).stdout
+    with tempfile.TemporaryDirectory() as folder:  # for some architectures it reads the PTX back
+        output = Path(folder, "output.ptx")
+        run(
+            cuda_tool("nvcc"),
+            f"-arch={arch}",
+            *flags,
+            "-ptx",
+            "-o",
+            output,
+            source.path,
+            timeout=None,
+        )
+        return output.read_bytes()
 
 
 def by_clang(source, arch):
