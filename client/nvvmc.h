@@ -115,7 +115,7 @@ typedef enum NvvmcOption {
     NVVMC_KEEP,         /* a symbol to keep visible */
 
     /* Each call replaces the value of these. The first one listed is the default. */
-    NVVMC_EMIT,     /* "ptx", "cubin", "ltoir", "fatbin", "object", "ir" */
+    NVVMC_EMIT,     /* "ptx", "cubin", "ltoir", "fatbin", "object", "ir", "sass" */
     NVVMC_BACKEND,  /* "auto", "nvvm", "llvm" */
     NVVMC_ATOMICS,  /* "auto", "strict", "relaxed": how to read seq_cst read-modify-writes */
     NVVMC_PRIORITY, /* "normal", "interactive", "background": among the user's own work */
@@ -144,9 +144,10 @@ enum {
 int nvvmc_request_enable(NvvmcRequest *request, unsigned flags);
 
 /*
- * Names the file of one tool: "nvvm", "libdevice", "ptxas", "nvlink", "fatbinary", "nvjitlink" or
- * "cudart". A shared daemon uses its own file of the same content, or refuses. The other tools
- * then come from NVVMC_TOOLKIT or else the daemon's choice, not from this process's environment.
+ * Names the file of one tool: "nvvm", "libdevice", "ptxas", "nvlink", "fatbinary", "nvjitlink",
+ * "cudart" or "nvdisasm". A shared daemon uses its own file of the same content, or refuses. The
+ * other tools then come from NVVMC_TOOLKIT or else the daemon's choice, not from this process's
+ * environment.
  */
 int nvvmc_request_set_tool(NvvmcRequest *request, const char *tool, const char *path);
 
@@ -259,6 +260,20 @@ typedef struct NvvmcKernel {
     const char *name, *demangled, *arch;
     uint64_t registers;
     uint64_t spill_stores, spill_loads, stack, shared, constant; /* in bytes */
+    uint64_t barriers;
+
+    /*
+     * Theoretical occupancy, for blocks of the kernel's launch bounds or else of 256 threads, with
+     * no dynamic shared memory. `limited_by` is "warps", "blocks", "registers", "shared" or
+     * "barriers"; or NULL, with no figures, if the daemon does not know the architecture's limits.
+     */
+    uint64_t block_size;
+    uint64_t warps, max_warps; /* of one multiprocessor */
+    uint64_t occupancy;        /* their ratio, in per cent */
+    const char *limited_by;
+
+    const char *file; /* where it is defined; NULL without line info */
+    uint64_t line;
 } NvvmcKernel;
 
 typedef struct NvvmcKeyPart {

@@ -26,7 +26,7 @@ const char *const split_names[] = {
     "unjoinable",
     NULL,
 };
-const char *const emit_names[] = {"ptx", "cubin", "ltoir", "fatbin", "object", "ir", NULL};
+const char *const emit_names[] = {"ptx", "cubin", "ltoir", "fatbin", "object", "ir", "sass", NULL};
 const char *const backend_names[] = {"auto", "nvvm", "llvm", NULL};
 const char *const atomics_names[] = {"auto", "strict", "relaxed", NULL};
 const char *const priority_names[] = {"normal", "interactive", "background", NULL};
@@ -82,7 +82,15 @@ const Schema kernel_schema = SCHEMA(Kernel,
     FIELD(Kernel, spill_loads, NUMBER, .always = true),
     FIELD(Kernel, stack, NUMBER, .always = true),
     FIELD(Kernel, shared, NUMBER, .always = true),
-    FIELD(Kernel, constant, NUMBER, .always = true));
+    FIELD(Kernel, constant, NUMBER, .always = true),
+    FIELD(Kernel, barriers, NUMBER, .always = true),
+    FIELD(Kernel, block_size, NUMBER),
+    FIELD(Kernel, warps, NUMBER),
+    FIELD(Kernel, max_warps, NUMBER),
+    FIELD(Kernel, occupancy, NUMBER, .always = true),
+    FIELD(Kernel, limited_by, TEXT),
+    FIELD(Kernel, file, TEXT),
+    FIELD(Kernel, line, NUMBER));
 
 const Schema key_part_schema = SCHEMA(KeyPart,
     FIELD(KeyPart, part, TEXT),

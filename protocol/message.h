@@ -14,6 +14,7 @@ typedef enum Emit {
     EMIT_FATBIN,
     EMIT_OBJECT,
     EMIT_IR,
+    EMIT_SASS,
 } Emit;
 
 typedef enum Backend { BACKEND_AUTO, BACKEND_NVVM, BACKEND_LLVM } Backend;
@@ -97,7 +98,11 @@ typedef struct Diagnostic {
 /* Sizes are in bytes. */
 typedef struct Kernel {
     const char *name, *demangled, *arch;
-    uint64_t registers, spill_stores, spill_loads, stack, shared, constant;
+    uint64_t registers, spill_stores, spill_loads, stack, shared, constant, barriers;
+    uint64_t block_size, warps, max_warps, occupancy; /* the last in per cent */
+    const char *limited_by;                           /* NULL if the occupancy is unknown */
+    const char *file;                                 /* NULL without a line table */
+    uint64_t line;
 } Kernel;
 
 typedef struct KeyPart {

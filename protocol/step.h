@@ -50,6 +50,8 @@ typedef enum Step {
      * Reads relocatable.
      */
     STEP_EMBED,
+    /* A cubin -> its SASS, as text. */
+    STEP_DISASSEMBLE,
     /* Nothing -> the driver's identity and the arch of `device` (NULL: the first). */
     STEP_PROBE,
     /*

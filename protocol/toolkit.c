@@ -11,8 +11,8 @@
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 const char *const tool_names[] = {
-    "nvvm",      "libdevice", "ptxas",    "nvlink", "fatbinary",
-    "nvjitlink", "cudart",    "cudafe++", "cicc",   NULL,
+    "nvvm",   "libdevice", "ptxas", "nvlink",   "fatbinary", "nvjitlink",
+    "cudart", "cudafe++",  "cicc",  "nvdisasm", NULL,
 };
 
 const Schema tool_file_schema =
@@ -38,6 +38,7 @@ static const struct {
     [TOOL_CUDART] = {library_folders, NAMES("libcudart.so.[0-9][0-9]")},
     [TOOL_CUDAFE] = {NAMES("bin"), NAMES("cudafe++")},
     [TOOL_CICC] = {NAMES("nvvm/bin", "lib/nvidia-cuda-toolkit/bin"), NAMES("cicc")},
+    [TOOL_NVDISASM] = {NAMES("bin"), NAMES("nvdisasm")},
 };
 
 /* The last match, which among versions is the newest. Only the pattern has wildcards. */

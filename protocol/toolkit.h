@@ -14,6 +14,7 @@ typedef enum Tool {
     TOOL_CUDART,
     TOOL_CUDAFE,
     TOOL_CICC,
+    TOOL_NVDISASM,
     TOOL_COUNT,
 } Tool;
 

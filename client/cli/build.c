@@ -1,9 +1,11 @@
 #include "client/cli/build.h"
 
 #include "client/cli/output.h"
+#include "client/lib/request.h"
 #include "protocol/base/io.h"
 #include "protocol/frame.h"
 #include "protocol/input.h"
+#include "protocol/paths.h"
 
 void build_init(Build *build, const Options *options) {
     uint64_t now = now_usec();
@@ -57,6 +59,19 @@ static bool splits_by_default(const Build *build, const char *emit) {
            !streq(emit, "ltoir") && !streq(emit, "ir") && has_only_ir(build);
 }
 
+/* pip and conda have it in a package of its own, which may lie elsewhere than the toolkit. */
+void request_find_disassembler(NvvmcRequest *request, Arena *arena) {
+    const char *root = request ? request->fields.toolkit ?: toolkit_find_root(arena) : NULL;
+    const char *name = tool_names[TOOL_NVDISASM];
+    char path[PATH_MAX];
+
+    if (!root || root[0] != '/' || toolkit_find_tool(root, TOOL_NVDISASM, arena) ||
+        !find_on_path(name, tool_is_binary, path))
+        return;
+    nvvmc_request_set(request, NVVMC_TOOLKIT, root);
+    nvvmc_request_set_tool(request, name, path_make_absolute(path, arena) ?: path);
+}
+
 /* A setter's failure shows in the reply. */
 static void apply_options(Build *build) {
     const Options *options = build->options;
@@ -67,6 +82,8 @@ static void apply_options(Build *build) {
         nvvmc_request_set(build->request, NVVMC_ARCH, *arch);
     array_foreach (setting, &options->settings)
         nvvmc_request_set(build->request, setting->option, setting->value);
+    if (streq(emit, "sass"))
+        request_find_disassembler(build->request, &build->arena);
     nvvmc_request_enable(build->request,
                          options->flags | (splits_by_default(build, emit) ? NVVMC_SPLIT : 0));
 }

@@ -21,3 +21,6 @@ void build_deinit(Build *build);
 bool build_prepare(Build *build);
 /* Takes the reply, writes the outputs, and sets the outcome. */
 void build_finish(Build *build, NvvmcReply *reply);
+
+/* If the request's toolkit has no nvdisasm, names the one on PATH. */
+void request_find_disassembler(NvvmcRequest *request, Arena *arena);

@@ -19,7 +19,7 @@ static int report(const Build *build) {
     if (build->options->verbose && !failed(build->outcome)) {
         buffer_add_string(&text, "nvvmc: ");
         report_summary(build, &text);
-        report_kernels(build->reply, NULL, &text);
+        report_kernels(kernels_of(build->reply), NULL, &text);
     }
     print_text(STDERR_FILENO, &text);
     return build->outcome.exit_code;

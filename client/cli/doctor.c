@@ -123,6 +123,7 @@ static void check_tool(Doctor *doctor, const char *root, Tool tool) {
         [TOOL_CUDART] = "objects with texture or surface references",
         [TOOL_CUDAFE] = "`nvvmc nvcc`",
         [TOOL_CICC] = "`nvvmc nvcc`",
+        [TOOL_NVDISASM] = "SASS, unless it is on PATH",
     };
     const char *path = toolkit_find_tool(root, tool, &doctor->arena);
     bool essential = !doctor->hello.shared && (tool == TOOL_NVVM || tool == TOOL_LIBDEVICE);

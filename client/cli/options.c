@@ -16,7 +16,7 @@ enum {
 static const Option table[] = {
     [OUTPUT] = {{"-o", "--output"}, "FILE", "where to write; - is standard output"},
     [ARCH] = {{"-a", "--arch", "-mcpu"}, "ARCH", "sm_90, sm_90a, compute_90, 90 or native; several make a fatbin"},
-    [EMIT] = {{"--emit"}, "KIND", "ptx, cubin, ltoir, fatbin, object or ir; default: by -o's extension"},
+    [EMIT] = {{"--emit"}, "KIND", "ptx, cubin, ltoir, fatbin, object, ir or sass; default: by -o's extension"},
     [LAZY] = {{"--lazy"}, "FILE", "an input of which only the used parts are linked"},
     [HEADER] = {{"--header"}, "FILE", "with an object, also write a C header that declares its kernels"},
     [BACKEND] = {{"--backend"}, "NAME", "auto, nvvm or llvm"},

@@ -40,8 +40,9 @@ const char *options_path_of(const Options *options, const char *name) {
 
 static const char *default_emit(const Options *options) {
     static const char *const by_extension[][2] = {
-        {".ptx", "ptx"},     {".s", "ptx"},    {".cubin", "cubin"}, {".fatbin", "fatbin"},
-        {".ltoir", "ltoir"}, {".o", "object"}, {".obj", "object"},  {".ll", "ir"},
+        {".ptx", "ptx"},       {".s", "ptx"},       {".cubin", "cubin"},
+        {".fatbin", "fatbin"}, {".ltoir", "ltoir"}, {".o", "object"},
+        {".obj", "object"},    {".ll", "ir"},       {".sass", "sass"},
     };
     const char *extension = options->output ? strrchr(basename(options->output), '.') : NULL;
 

@@ -3,22 +3,25 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "client/lib/reply.h"
+
 static const struct {
     const char *key, *heading;
     size_t offset;
 } figures[] = {
-    {"registers", "registers", offsetof(NvvmcKernel, registers)},
-    {"spill_stores", "spill st", offsetof(NvvmcKernel, spill_stores)},
-    {"spill_loads", "spill ld", offsetof(NvvmcKernel, spill_loads)},
-    {"stack", "stack", offsetof(NvvmcKernel, stack)},
-    {"shared", "shared", offsetof(NvvmcKernel, shared)},
-    {"constant", "constant", offsetof(NvvmcKernel, constant)},
+    {"registers", "registers", offsetof(Kernel, registers)},
+    {"spill_stores", "spill st", offsetof(Kernel, spill_stores)},
+    {"spill_loads", "spill ld", offsetof(Kernel, spill_loads)},
+    {"stack", "stack", offsetof(Kernel, stack)},
+    {"shared", "shared", offsetof(Kernel, shared)},
+    {"constant", "constant", offsetof(Kernel, constant)},
+    {"occupancy", "occupancy %", offsetof(Kernel, occupancy)},
 };
 
 #define FIGURE_WIDTH 12
 #define MESSAGE_START 32
 
-static int64_t figure_of(const NvvmcKernel *kernel, size_t figure) {
+static int64_t figure_of(const Kernel *kernel, size_t figure) {
     return *(const int64_t *)((const char *)kernel + figures[figure].offset);
 }
 
@@ -119,24 +122,22 @@ void report_summary(const Build *build, Buffer *text) {
     buffer_printf(text, ", %.1f ms\n", seconds_of(build) * 1e3);
 }
 
-static bool is_same_kernel(const NvvmcKernel *a, const NvvmcKernel *b) {
-    return a && streq(a->name, b->name) && streq(a->arch, b->arch);
+const Kernels *kernels_of(const NvvmcReply *reply) {
+    return reply ? &reply->fields.kernels : NULL;
 }
 
-/* Kernels seldom move between saves, so `likely` is tried first. */
-static const NvvmcKernel *find_kernel(const NvvmcReply *reply, const NvvmcKernel *wanted,
-                                      size_t likely) {
-    const NvvmcKernel *kernel = reply ? nvvmc_reply_kernel(reply, likely) : NULL;
-
-    for (size_t i = 0; reply && !is_same_kernel(kernel, wanted); i++) {
-        kernel = nvvmc_reply_kernel(reply, i);
-        if (!kernel)
-            break;
-    }
-    return kernel;
+static bool is_same_kernel(const Kernel *a, const Kernel *b) {
+    return streq(a->name ?: "", b->name ?: "") && streq(a->arch ?: "", b->arch ?: "");
 }
 
-static void add_kernel_row(const NvvmcKernel *kernel, const NvvmcKernel *before, Buffer *text) {
+const Kernel *kernels_find(const Kernels *kernels, const Kernel *wanted, size_t likely) {
+    for (size_t i = 0; kernels && i < kernels->count; i++)
+        if (is_same_kernel(&kernels->items[(likely + i) % kernels->count], wanted))
+            return &kernels->items[(likely + i) % kernels->count];
+    return NULL;
+}
+
+static void add_kernel_row(const Kernel *kernel, const Kernel *before, Buffer *text) {
     for (size_t f = 0; f < ARRAY_SIZE(figures); f++) {
         int64_t value = figure_of(kernel, f), change = before ? value - figure_of(before, f) : 0;
         char cell[48];
@@ -145,23 +146,25 @@ static void add_kernel_row(const NvvmcKernel *kernel, const NvvmcKernel *before,
                        change);
         buffer_printf(text, " %*s", FIGURE_WIDTH - 1, cell);
     }
-    buffer_printf(text, "  %-8s %s", kernel->arch, kernel->demangled);
+    buffer_printf(text, " %5" PRIu64 "  %-10s %-8s %s", kernel->block_size,
+                  kernel->limited_by ?: "unknown", kernel->arch ?: "",
+                  kernel->demangled ?: kernel->name ?: "");
+    if (kernel->file)
+        buffer_printf(text, " at %s:%" PRIu64, kernel->file, kernel->line);
 }
 
-void report_kernels(const NvvmcReply *reply, const NvvmcReply *previous, Buffer *text) {
-    const NvvmcKernel *kernel;
-
-    if (!nvvmc_reply_kernel(reply, 0))
+void report_kernels(const Kernels *kernels, const Kernels *previous, Buffer *text) {
+    if (kernels->count == 0)
         return;
 
     for (size_t f = 0; f < ARRAY_SIZE(figures); f++)
         buffer_printf(text, "%*s", FIGURE_WIDTH, figures[f].heading);
-    buffer_printf(text, "  %-8s kernel\n", "arch");
+    buffer_printf(text, " block  limited by %-8s kernel\n", "arch");
 
-    for (size_t i = 0; (kernel = nvvmc_reply_kernel(reply, i)); i++) {
-        const NvvmcKernel *before = find_kernel(previous, kernel, i);
+    for (size_t i = 0; i < kernels->count; i++) {
+        const Kernel *before = kernels_find(previous, &kernels->items[i], i);
 
-        add_kernel_row(kernel, before, text);
+        add_kernel_row(&kernels->items[i], before, text);
         buffer_add_string(text, previous && !before ? " (new)\n" : "\n");
     }
 }
@@ -203,13 +206,16 @@ static void restore_paths(const Build *build, cJSON *diagnostics) {
     }
 }
 
-static void add_changes(const NvvmcReply *reply, const NvvmcReply *previous, cJSON *kernels) {
+void report_changes(const Kernels *kernels, const Kernels *previous, cJSON *array) {
     size_t index = 0;
     cJSON *item;
 
-    cJSON_ArrayForEach (item, kernels) {
-        const NvvmcKernel *kernel = nvvmc_reply_kernel(reply, index);
-        const NvvmcKernel *before = find_kernel(previous, kernel, index++);
+    cJSON_ArrayForEach (item, array) {
+        if (!kernels || index == kernels->count)
+            return;
+
+        const Kernel *kernel = &kernels->items[index];
+        const Kernel *before = kernels_find(previous, kernel, index++);
         cJSON *change = before ? cJSON_AddObjectToObject(item, "change") : NULL;
 
         for (size_t f = 0; change && f < ARRAY_SIZE(figures); f++)
@@ -239,6 +245,6 @@ cJSON *report_json(const Build *build, const NvvmcReply *previous) {
     cJSON_AddNumberToObject(json, "seconds", seconds_of(build));
 
     restore_paths(build, array_in(json, "diagnostics"));
-    add_changes(reply, previous, array_in(json, "kernels"));
+    report_changes(kernels_of(reply), kernels_of(previous), array_in(json, "kernels"));
     return json;
 }

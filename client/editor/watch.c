@@ -93,7 +93,7 @@ static int print_round(const Watch *watch, const Round *round) {
     if (failed(build->outcome)) {
         add_stamp(&text, "failed\n");
     } else {
-        report_kernels(build->reply, watch->last, &text);
+        report_kernels(kernels_of(build->reply), kernels_of(watch->last), &text);
         add_stamp(&text, "done: ");
         report_summary(build, &text);
     }

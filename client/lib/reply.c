@@ -106,6 +106,14 @@ static int publish_lists(NvvmcReply *reply) {
             .stack = from->stack,
             .shared = from->shared,
             .constant = from->constant,
+            .barriers = from->barriers,
+            .block_size = from->block_size,
+            .warps = from->warps,
+            .max_warps = from->max_warps,
+            .occupancy = from->occupancy,
+            .limited_by = from->limited_by,
+            .file = from->file,
+            .line = from->line,
         };
     array_foreach (from, &fields->explain)
         reply->key_parts.items[from - fields->explain.items] = (NvvmcKeyPart){

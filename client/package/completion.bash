@@ -12,7 +12,7 @@ _nvvmd_subcommands() {
 _nvvmd_values() {
     case $1 in
     -a | --arch | -mcpu) echo native sm_{75,80,86,87,89,90,90a,100,100a,103,110,120,120a,121} ;;
-    --emit) echo ptx cubin ltoir fatbin object ir ;;
+    --emit) echo ptx cubin ltoir fatbin object ir sass ;;
     --backend) echo auto nvvm llvm ;;
     --atomics) echo auto strict relaxed ;;
     -fp-contract | --fp-contract) echo on fast off ;;

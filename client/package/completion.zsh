@@ -6,7 +6,7 @@ local line name
 
 case $words[CURRENT-1] in
 -a | --arch | -mcpu) choices=(native sm_{75,80,86,87,89,90,90a,100,100a,103,110,120,120a,121}) ;;
---emit) choices=(ptx cubin ltoir fatbin object ir) ;;
+--emit) choices=(ptx cubin ltoir fatbin object ir sass) ;;
 --backend) choices=(auto nvvm llvm) ;;
 --atomics) choices=(auto strict relaxed) ;;
 -fp-contract | --fp-contract) choices=(on fast off) ;;

@@ -98,6 +98,13 @@ static PlanState emit_object(Plan *plan) {
     return PLAN_DONE;
 }
 
+static PlanState emit_sass(Plan *plan, const Target *target) {
+    AWAIT(take_step(plan, &plan->disassemble, (JobSpec){.step = STEP_DISASSEMBLE},
+                    ONLY(target->cubin)));
+    plan->output = output_of(&plan->disassemble, "sass", INPUT_UNKNOWN);
+    return PLAN_DONE;
+}
+
 PlanState make_output(Plan *plan) {
     const Target *target = &plan->targets[0];
 
@@ -110,6 +117,8 @@ PlanState make_output(Plan *plan) {
     case EMIT_CUBIN:
         plan->output = target->cubin;
         return PLAN_DONE;
+    case EMIT_SASS:
+        return emit_sass(plan, target);
     case EMIT_FATBIN:
         return emit_fatbin(plan);
     case EMIT_OBJECT:

@@ -20,7 +20,7 @@ typedef struct Plan {
 
     struct Target *targets; /* one for each architecture */
     size_t target_count;
-    StepRequest probe, merge, pack, embed, subcommand;
+    StepRequest probe, merge, pack, embed, disassemble, subcommand;
     struct SplitCommand *split;
     ARRAY(StepRequest *) started;
     BytesList key_settings; /* the fields of those steps' keys, up to their inputs */

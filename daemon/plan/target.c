@@ -12,7 +12,7 @@ static bool wants_machine_code(const Plan *plan) {
     Emit emit = plan->request->emit;
 
     return !plan->request->verify &&
-           (emit == EMIT_CUBIN || emit == EMIT_FATBIN || emit == EMIT_OBJECT);
+           (emit == EMIT_CUBIN || emit == EMIT_FATBIN || emit == EMIT_OBJECT || emit == EMIT_SASS);
 }
 
 static bool has_input(const Plan *plan, InputKind kind) {
@@ -275,7 +275,7 @@ static JobSpec link_of(const Plan *plan, const Target *target) {
     return spec;
 }
 
-/* Whether the one input is a finished cubin, which has only to be packed. */
+/* Whether the one input is a finished cubin, which has only to be packed or listed. */
 static bool needs_only_packing(const Plan *plan) {
     if (plan->ir.count > 0 || plan->others.count > 1 || plan->target_count > 1)
         return false;

@@ -109,12 +109,12 @@ static int check_archs(Check *check) {
 static const char *what_contradicts(const Check *check) {
     const CompileRequest *request = check->request;
     bool is_packed = request->emit == EMIT_FATBIN || request->emit == EMIT_OBJECT;
-    bool is_machine_code = is_packed || request->emit == EMIT_CUBIN;
+    bool is_machine_code = is_packed || request->emit == EMIT_CUBIN || request->emit == EMIT_SASS;
 
     if (request->archs.count > 1 && (!is_packed || request->verify))
         return "several architectures need a fatbin or an object as the output";
     if (check->ptx + check->binary > 0 && (!is_machine_code || request->verify))
-        return "inputs that are not IR can only become a cubin, a fatbin or an object";
+        return "inputs that are not IR can only become a cubin, a fatbin, an object or SASS";
     if (request->jit && (request->emit != EMIT_CUBIN || request->relocatable || request->verify))
         return "the driver's JIT makes only cubins that are ready to load";
     if (request->backend == BACKEND_LLVM &&

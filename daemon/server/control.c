@@ -19,9 +19,9 @@ typedef struct Walk {
 
 static Strings list_features(const Config *config) {
     static const char *features[] = {
-        "cancel",   "progress",   "tag",     "explain",          "report", "prepare",
-        "split",    "link",       "fatbin",  "object",           "export", "ping",
-        "diagnose", "subcommand", "records", "split_subcommand", "jit",
+        "cancel",  "progress", "tag",       "explain",          "report", "prepare",  "split",
+        "link",    "fatbin",   "object",    "export",           "ping",   "diagnose", "subcommand",
+        "records", "sass",     "occupancy", "split_subcommand", "jit",
     };
 
     /* The last is offered only where the driver may be used. */

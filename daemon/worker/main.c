@@ -52,6 +52,7 @@ int main(int argc, char **argv) {
         .steps[STEP_ASSEMBLE] = step_assemble,
         .steps[STEP_LINK] = step_link,
         .steps[STEP_PACK] = step_pack,
+        .steps[STEP_DISASSEMBLE] = step_disassemble,
         .steps[STEP_EMBED] = step_embed,
         .steps[STEP_CUDAFE] = step_subcommand,
         .steps[STEP_CICC] = step_subcommand,

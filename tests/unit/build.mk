@@ -15,3 +15,6 @@ ENGINE_TESTS := $(TESTS)/test_engine $(TESTS)/test_plan
 
 $(ENGINE_TESTS): $(OBJ)/tests/unit/engine_support.o $(OBJ)/tests/unit/cache_support.o $(DAEMON) $(CACHE)
 $(ENGINE_TESTS): LDLIBS += $(DAEMON_LIBS)
+
+$(TESTS)/test_occupancy: $(call objects,daemon/worker/formats/occupancy.c)
+$(OBJ)/tests/unit/test_occupancy.o: PROJECT_CPPFLAGS += -isystem .deps/toolkit/include

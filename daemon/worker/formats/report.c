@@ -1,7 +1,12 @@
 #include "daemon/worker/formats/report.h"
 
+#include "daemon/worker/formats/kernel_lines.h"
+#include "daemon/worker/formats/occupancy.h"
+
 #define ANNOTATION_SPILL 1
 #define FIRST_CUDA_WITH_ANNOTATIONS 130
+/* Before CUDA 13, a kernel's count of barriers is in the flags of its code. */
+#define BARRIERS_IN(flags) ((flags) >> 20 & 0x7f)
 
 /* Since sm_70, an instruction has 16 bytes, its opcode in bits 0-8 and its width in bits 73-75. */
 #define OPCODE_MASK 0x1ff
@@ -43,14 +48,28 @@ static void count_spill(Kernel *figures, Bytes text, uint32_t offset) {
         figures->spill_loads += width;
 }
 
+static uint64_t read_thread_count(Reader *extents) {
+    uint64_t count = 1;
+
+    for (int axis = 0; axis < 3; axis++)
+        count *= reader_u32(extents) & UINT16_MAX;
+    return count;
+}
+
 /* An annotation is a kind and the offset of an instruction. */
-static void read_function_info(Reader info, Bytes text, Kernel *figures) {
+static void read_function_info(Reader info, const CubinSection *text, Kernel *figures) {
     CubinAttribute attribute;
 
-    while (cubin_next_attribute(&info, &attribute))
+    figures->barriers = BARRIERS_IN(text->header.sh_flags);
+    while (cubin_next_attribute(&info, &attribute)) {
+        if (attribute.id == ATTRIBUTE_BARRIER_COUNT)
+            figures->barriers = reader_u8(&attribute.value);
+        if (attribute.id == ATTRIBUTE_MAX_THREADS || attribute.id == ATTRIBUTE_REQUIRED_THREADS)
+            figures->block_size = read_thread_count(&attribute.value);
         while (attribute.id == ATTRIBUTE_ANNOTATIONS &&
                reader_u32(&attribute.value) == ANNOTATION_SPILL)
-            count_spill(figures, text, reader_u32(&attribute.value));
+            count_spill(figures, text->data, reader_u32(&attribute.value));
+    }
 }
 
 /* These attributes are a symbol's index and a number. */
@@ -92,7 +111,7 @@ static void read_section(Report *report, const CubinSection *section) {
     else if (section->header.sh_info >= cubin->sections.count)
         return;
     else if (startswith(section->name, ".nv.info."))
-        read_function_info(data, cubin->sections.items[section->header.sh_info].data,
+        read_function_info(data, &cubin->sections.items[section->header.sh_info],
                            &report->code[section->header.sh_info].figures);
     else if (startswith(section->name, ".nv.shared."))
         report->code[section->header.sh_info].figures.shared = section->header.sh_size;
@@ -129,6 +148,7 @@ static void report_kernels(Job *job, Report *report) {
     const CubinSection *constants = cubin_section(cubin, ".nv.constant3", "");
     bool reserves = cubin->header.e_type == ET_EXEC && cubin->arch >= RESERVED_SHARED_ARCH;
     const char *arch = job->spec.arch ?: cubin_arch_name(cubin, &job->arena);
+    const SourceLine *lines = kernel_lines(cubin, &job->arena);
     Kernels *kernels = &job->result.kernels;
 
     array_foreach (symbol, &cubin->symbols) {
@@ -144,7 +164,10 @@ static void report_kernels(Job *job, Report *report) {
         kernel->constant = constants ? constants->header.sh_size : 0;
         if (reserves && kernel->shared >= RESERVED_SHARED_SIZE)
             kernel->shared -= RESERVED_SHARED_SIZE;
+        kernel->file = lines[symbol - cubin->symbols.items].file;
+        kernel->line = lines[symbol - cubin->symbols.items].line;
         add_callees(report, code, kernel);
+        occupancy_calculate(kernel, cubin->arch);
     }
     array_sort(kernels, compare_names);
 }

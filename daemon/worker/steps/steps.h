@@ -5,8 +5,8 @@
 #include "daemon/worker/job.h"
 
 StepFunction step_prepare, step_verify, step_codegen, step_relabel, step_check, step_merge,
-    step_assemble, step_link, step_pack, step_embed, step_subcommand, step_partition,
-    step_cicc_part;
+    step_assemble, step_link, step_pack, step_disassemble, step_embed, step_subcommand,
+    step_partition, step_cicc_part;
 
 /* For a program that has no LLVM. */
 StepFunction step_codegen_with_libnvvm;

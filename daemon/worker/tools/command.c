@@ -116,14 +116,14 @@ static Bytes restore_names(ToolCommand *command, const char *text) {
  * tables of two compilers. Returns the process's id.
  */
 static pid_t spawn(const char *path, const char **arguments, const char **environment,
-                   const char *folder, int log_fd, int output_fd) {
+                   const char *folder, int printing_fd, int log_fd, int output_fd) {
     volatile int error = 0;
 
     // NOLINTBEGIN(*fork,*unsafe-functions,cert-msc*): only system calls follow
     pid_t pid = vfork();
     if (pid == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) >= 0 && chdir(folder) >= 0 &&
-            dup2(log_fd, STDOUT_FILENO) >= 0 && dup2(log_fd, STDERR_FILENO) >= 0 &&
+            dup2(printing_fd, STDOUT_FILENO) >= 0 && dup2(log_fd, STDERR_FILENO) >= 0 &&
             dup2(output_fd, OUTPUT_FD) >= 0 && fcntl(OUTPUT_FD, F_SETFD, 0) >= 0)
             execve(path, (char *const *)arguments, (char *const *)environment);
         error = errno;
@@ -149,7 +149,8 @@ static int run_to_end(ToolCommand *command, const char *path, int output_fd, int
     array_push(&command->job->arena, &command->environment);
     command->environment.count--;
     pid_t pid = spawn(path, command->arguments.items, command->environment.items,
-                      command->job->setup->scratch, ends[1], output_fd);
+                      command->job->setup->scratch, command->prints_output ? output_fd : ends[1],
+                      ends[1], output_fd);
     close(ends[1]);
     int r = pid < 0 ? pid : read_to_end(ends[0], LOG_MAX, &log);
     /* A program that is still printing now ends by SIGPIPE, or runs on unheard. */
@@ -207,7 +208,7 @@ static int check_verdict(ToolCommand *command, int wait_status) {
 
 static int read_output(ToolCommand *command, int fd) {
     _cleanup_(buffer_deinit) Buffer file = {0};
-    int r = read_to_end(fd, FRAME_MAX_BODY, &file);
+    int r = lseek(fd, 0, SEEK_SET) < 0 ? -errno : read_to_end(fd, FRAME_MAX_BODY, &file);
 
     if (r < 0)
         return job_fail(command->job, r == -EFBIG ? STATUS_TOO_LARGE : STATUS_INTERNAL,

@@ -17,6 +17,7 @@ typedef struct ToolCommand {
     Strings arguments, environment;
     Strings input_names; /* by the number in their files' names */
     size_t input_size;
+    bool prints_output; /* what it writes to standard output is `output`, and not in the log */
     int exit_status;
     Bytes log;    /* all that it printed */
     Bytes output; /* COMMAND_OUTPUT; NULL data if it failed or wrote none */
