@@ -56,12 +56,25 @@ Artifact output_of(const StepRequest *step, const char *name, InputKind kind);
 /* For work that runs side by side: a failure counts only once all before it has ended. */
 PlanState gather(PlanState earlier, PlanState next);
 
+/* kind.c */
+bool wants_machine_code(const Plan *plan);
+bool wants_ltoir(const Plan *plan);
+bool is_relocatable(const Plan *plan);
+bool is_split(const Plan *plan);
+bool links_with_nvlink(const Plan *plan);
 /* Whether the inputs are more than one module of code, and so need a device link. */
 bool is_linked(const Plan *plan);
+
+/* code.c */
+PlanState compile_ir(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend);
+Backend backend_of(const BackendAttempt *attempt);
+JobSpec assembly_of(const Plan *plan, const Target *target);
 bool was_rewritten(const BackendAttempt *attempt);
 /* The parts' cubins for that kind, and else their code. */
 Artifacts outputs_of_parts(Plan *plan, const BackendAttempt *attempt, InputKind kind);
 
+/* `read_before` counts the results that were read before the target's. */
+PlanState make_cubin(Plan *plan, Target *target, size_t read_before);
 PlanState run_subcommand(Plan *plan);
 PlanState run_targets(Plan *plan);
 PlanState make_output(Plan *plan);
