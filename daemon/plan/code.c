@@ -150,8 +150,17 @@ static PlanState compile_parts(Plan *plan, Target *target, BackendAttempt *attem
     return all;
 }
 
+/* Even raw ones have to be linked, or the text would not parse. */
+static bool prints_several_modules(const Plan *plan) {
+    size_t count = 0;
+
+    array_foreach (module, &plan->ir)
+        count += module->input.kind == INPUT_IR;
+    return plan->request->emit == EMIT_IR && !plan->request->verify && count > 1;
+}
+
 PlanState compile_ir(Plan *plan, Target *target, BackendAttempt *attempt, Backend backend) {
-    if (!plan->request->raw)
+    if (!plan->request->raw || prints_several_modules(plan))
         AWAIT(prepare(plan, target, attempt, backend));
 
     if (!attempt->parts) {

@@ -16,7 +16,6 @@ typedef struct Check {
     CompileReply *refusal;
     Arena *arena;
     size_t ir, ptx, binary; /* inputs of each sort, without the lazy IR */
-    size_t modules;         /* of IR, lazy or not, without libdevice */
 } Check;
 
 _printf_(3, 4) static int refuse(Check *check, Status status, const char *format, ...) {
@@ -65,7 +64,6 @@ static int check_input(Check *check, const Input *input) {
                       input->name, input_kind_names[input->kind]);
 
     check->ir += input_is_ir(input) && (!input->lazy || check->request->raw);
-    check->modules += input->kind == INPUT_IR;
     check->ptx += input->kind == INPUT_PTX;
     check->binary += !input_is_ir(input) && input->kind != INPUT_PTX;
     return 0;
@@ -121,8 +119,6 @@ static const char *what_contradicts(const Check *check) {
         (request->raw || request->verify || request->emit == EMIT_LTOIR))
         return "raw output, verifying and LTO-IR are libNVVM's, and cannot be had from the llvm "
                "back end";
-    if (request->raw && request->emit == EMIT_IR && !request->verify && check->modules > 1)
-        return "raw inputs are not linked, so several cannot become one module of IR";
     if (request->header && request->emit != EMIT_OBJECT)
         return "a header needs an object as the output";
     if (strings_contain(&request->nvvm_options, "-gen-lto") && request->emit != EMIT_LTOIR &&

@@ -231,7 +231,8 @@ def test_the_ir_of_several_modules_comes_back_joined(warm_daemon):
     modules = [kernels.small(name="a"), b"", kernels.small(name="b")]
     inputs = [{}, {"kind": "libdevice"}, {}]
     reply = warm_daemon.compile(*modules, inputs=inputs, emit="ir", raw=True).ok()
-    assert reply.output.decode() == modules[0] + modules[2]
+    again = warm_daemon.compile(reply.output, raw=True).ok().output
+    assert b".entry a(" in again and b".entry b(" in again
 
     two = "".join(f"define ptx_kernel void @{name}() {{\nret void\n}}\n" for name in "ab")
     parts = warm_daemon.compile(with_ballast(two), emit="ir", split=True).ok()

@@ -398,7 +398,3 @@ def test_the_ir_of_several_inputs_is_one_module(reply):
     text = reply(*modules, emit="ir").ok().output
     run("llvm-as-22", "-o", "/dev/null", input=text, text=False)
     assert kernel_names(reply(text, emit="cubin").ok().output) == ["kernel", "other"]
-
-
-def test_several_raw_inputs_give_no_ir(reply):
-    assert "not linked" in reply(kernels.small(), kernels.small(), emit="ir", raw=True).message
