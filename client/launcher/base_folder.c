@@ -22,12 +22,13 @@ const char *base_folder_rest(Session *session, const char *path) {
 
 /* The working directory's path has no links in it, so each ".." leads where it seems to. */
 const char *base_folder_relative(Session *session, const char *path) {
-    const char *to = base_folder_rest(session, path), *from;
     char directory[PATH_MAX];
+    const char *to = base_folder_rest(session, path);
+    const char *from =
+        to && getcwd(directory, sizeof directory) ? base_folder_rest(session, directory) : NULL;
     Buffer relative = {0};
 
-    if (!to || !getcwd(directory, sizeof directory) ||
-        !(from = base_folder_rest(session, directory)))
+    if (!from)
         return path;
 
     while (*from) {

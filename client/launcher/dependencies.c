@@ -90,7 +90,9 @@ static const char *hash_file(const char *path, FileStamp *stamp, Arena *arena) {
 static const char *type_at(int folder, const char *path) {
     struct stat status;
 
-    return fstatat(folder, path, &status, 0) < 0 ? "" : S_ISDIR(status.st_mode) ? "folder" : "file";
+    if (folder == -1 || fstatat(folder, path, &status, 0) < 0)
+        return "";
+    return S_ISDIR(status.st_mode) ? "folder" : "file";
 }
 
 /* Sealing. */
@@ -244,7 +246,7 @@ static bool has_same_content(Dependencies *dependencies, Dependency *file, int f
     Arena *arena = arena_of(dependencies);
     struct stat status;
 
-    if (fstatat(folder, file->name, &status, 0) < 0)
+    if (folder < 0 || fstatat(folder, file->name, &status, 0) < 0)
         return false;
     if (file_stamp_equal(file_stamp_of(&status), file->stamp))
         return true;

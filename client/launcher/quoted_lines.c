@@ -1,19 +1,20 @@
 #include "client/launcher/quoted_lines.h"
 
-#include <ctype.h>
-
+#define DIGITS "0123456789"
 /* Each costs a read of the file. */
 #define MOST_LINES 64
 
 /* The number in `  12 | text` or in `file:12:3: warning`, or NULL. */
 static const char *line_number_in(const char *line, Arena *arena) {
     const char *number = line + strspn(line, " ");
+    size_t length = strspn(number, DIGITS);
 
-    if (!isdigit((unsigned char)*number) ||
-        !startswith(number + strspn(number, "0123456789"), " |"))
-        for (number = line; (number = strchr(number, ':')) && !isdigit((unsigned char)*++number);)
-            continue;
-    return number ? arena_copy(arena, BYTES(number, strspn(number, "0123456789"))) : NULL;
+    if (length > 0 && startswith(number + length, " |"))
+        return arena_copy(arena, BYTES(number, length));
+    for (const char *colon = strchr(line, ':'); colon; colon = strchr(colon + 1, ':'))
+        if (strspn(colon + 1, DIGITS) > 0)
+            return arena_copy(arena, BYTES(colon + 1, strspn(colon + 1, DIGITS)));
+    return NULL;
 }
 
 static Strings line_numbers_in(Bytes messages, Arena *arena) {

@@ -132,7 +132,7 @@ int session_get_record(Session *session, Bytes key, bool remote, Bytes *value) {
     const NvvmcReply *reply = send_command(
         session, FRAME_GET_RECORD, (ControlRequest){.remote = remote}, (BytesList){&key, 1});
 
-    while (receive(session, -1) != reply)
+    for (const NvvmcReply *next; (next = receive(session, -1)) && next != reply;)
         continue;
     if (reply->fields.status != STATUS_OK)
         return session_decline(session, LAUNCH_SERVICE_ERROR, "%s", nvvmc_reply_message(reply));

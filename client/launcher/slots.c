@@ -33,8 +33,8 @@ static const char *make_flag(const char *name) {
 static bool are_one_pipe(int reader, int writer) {
     struct stat a, b;
 
-    return fstat(reader, &a) == 0 && fstat(writer, &b) == 0 && S_ISFIFO(a.st_mode) &&
-           a.st_ino == b.st_ino;
+    return reader >= 0 && writer >= 0 && fstat(reader, &a) == 0 && fstat(writer, &b) == 0 &&
+           S_ISFIFO(a.st_mode) && a.st_ino == b.st_ino;
 }
 
 /* Opened anew, so that it does not block for us and still does for the others. */
@@ -65,12 +65,12 @@ static void read_about(pid_t pid, const char *name, Buffer *text) {
 
 /* From `-j N` or `-jN` among words that each end in a NUL. */
 static unsigned long jobs_in(const Buffer *words) {
-    const char *word = buffer_string(words), *end = word + words->size;
+    const char *text = (const char *)words->data;
     unsigned long jobs = 0;
 
-    for (; word < end; word += strlen(word) + 1)
-        if (startswith(word, "-j") && word + 3 < end)
-            jobs = strtoul(word[2] ? word + 2 : word + 3, NULL, 10);
+    for (size_t at = 0; at < words->size; at += strlen(text + at) + 1)
+        if (startswith(text + at, "-j") && at + 3 < words->size)
+            jobs = strtoul(text + at + (text[at + 2] ? 2 : 3), NULL, 10);
     return jobs;
 }
 

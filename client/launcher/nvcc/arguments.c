@@ -42,7 +42,7 @@ typedef struct Scan {
 } Scan;
 
 typedef struct Word {
-    const char *name; /* up to an = */
+    const char *text, *name; /* the latter up to an = */
     const char *const *at, *const *end;
 } Word;
 
@@ -52,7 +52,7 @@ static bool is_either(const Word *word, const char *short_name, const char *long
 
 /* After the =, or the next word. */
 static const char *take_value(Word *word) {
-    const char *equals = strchr(*word->at, '=');
+    const char *equals = strchr(word->text, '=');
 
     if (equals)
         return equals + 1;
@@ -113,8 +113,8 @@ static int scan_word(Scan *scan, Word *word) {
                                word->name);
     if (is_either(word, "-optf", "--options-file"))
         return scan_files(scan, take_value(word));
-    if (**word->at == '@')
-        return scan_files(scan, *word->at + 1);
+    if (word->text[0] == '@')
+        return scan_files(scan, word->text + 1);
     scan_setting(scan->arguments, word);
     return 0;
 }
@@ -124,7 +124,8 @@ static int scan_words(Scan *scan, Strings words, Strings *without_threads) {
         return 0;
     for (Word word = {.at = words.items, words.items + words.count}; word.at < word.end;
          word.at++) {
-        word.name = arena_copy(&scan->session->arena, BYTES(*word.at, strcspn(*word.at, "=")));
+        word.text = *word.at;
+        word.name = arena_copy(&scan->session->arena, BYTES(word.text, strcspn(word.text, "=")));
 
         const char *const *first = word.at, *threads = take_threads(&word);
         if (!threads && scan_word(scan, &word) < 0)

@@ -52,8 +52,8 @@ int device_find_tools(NvccUnit *unit) {
     return tools_select(&unit->manifest.dependencies, files, &unit->toolkit);
 }
 
-static unsigned long major_version(const NvccCommand *preprocess) {
-    array_foreach (word, &preprocess->words) {
+static unsigned long major_version(Strings preprocess) {
+    array_foreach (word, &preprocess) {
         const char *number = startswith(*word, "-D__CUDACC_VER_MAJOR__=");
 
         if (number)
@@ -67,7 +67,7 @@ static unsigned long major_version(const NvccCommand *preprocess) {
  * With relocatable code the id is in global symbols, so two compiles of one source need two seeds.
  */
 const char *device_choose_seed(const NvccUnit *unit) {
-    const NvccCommand *preprocess = &unit->commands.items[0];
+    Strings preprocess = unit->commands.items[0].words;
     Session *session = unit->session;
 
     array_foreach (command, &unit->commands)
@@ -75,10 +75,10 @@ const char *device_choose_seed(const NvccUnit *unit) {
             return NULL;
     if (major_version(preprocess) < FIRST_VERSION_WITH_SEED)
         return NULL;
-    if (!strings_contain(&preprocess->words, "-D__CUDACC_RDC__"))
+    if (!strings_contain(&preprocess, "-D__CUDACC_RDC__"))
         return "1";
 
-    const char *flags = hash_of(record_key(session, preprocess->words), &session->arena);
+    const char *flags = hash_of(record_key(session, preprocess), &session->arena);
     const char *both = arena_printf(&session->arena, "%s%s", flags, unit->destination);
     const char *hash = hash_of(bytes_of_string(both), &session->arena);
     return arena_printf(&session->arena, "%lu",
@@ -208,7 +208,7 @@ static int conclude_step(Action *action) {
 
     if (id && id->maker == action)
         take_id(unit);
-    else if (step->makes_own_id && !bytes_equal(blobs->items[blobs->count - 1], id->data))
+    else if (id && step->makes_own_id && !bytes_equal(blobs->items[blobs->count - 1], id->data))
         correct_guess(unit);
     return 0;
 }

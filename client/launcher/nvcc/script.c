@@ -82,7 +82,8 @@ static const char *temporary_name(const char *mark) {
 }
 
 static void name_file(NvccCommand *command, const char **word, Arena *arena) {
-    const char *output = output_in(command, word), *place = output ?: strpbrk(*word, marks);
+    const char *mark = strpbrk(*word, marks), *output = output_in(command, word);
+    const char *place = output ?: mark;
 
     if (!place)
         return;

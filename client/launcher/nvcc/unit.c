@@ -138,7 +138,7 @@ static int make_effect(NvccUnit *unit, const CommandResult *result, Effect *effe
     array_foreach (command, &unit->commands) {
         size_t index = effect->files.count;
 
-        if (!command->destination || index == result->files.count)
+        if (!command->destination || index >= result->files.count)
             continue;
 
         const char *path = script_expand(unit->session, command->destination);

@@ -2,14 +2,15 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from harness import BUILD, children_of, is_running, run, wait_for
+from harness import BUILD, children_of, cuda_tool, is_running, run, wait_for
 from harness.command_line import background
-from harness.launcher import LEAN, assert_same
+from harness.launcher import LEAN, Project, assert_same
 
 K = [LEAN, "-Iinclude", "k.cu"]
 PTX = [*K, "-ptx", "-o", "out/k.ptx"]
@@ -107,3 +108,18 @@ def test_a_signal_ends_all_work_and_leaves_nothing(project):
             wait_for(lambda: not any(map(is_running, compilers)), "the compilers' end")
         assert launcher.stderr.read() == b""
     assert not [*temporary.iterdir(), *project.out.iterdir()]
+
+
+def test_a_shared_daemon_without_the_toolkit_leaves_the_steps_to_a_private_one(
+    folder, start_daemon
+):
+    other = folder / "other/bin"
+    other.mkdir(parents=True)
+    shutil.copy(cuda_tool("fatbinary"), other)
+    shared = start_daemon("--shared", config={"toolkits": {"cuda": other.parent}})
+    project = Project(folder / "project", shared)
+    project.write("k.cu", "__global__ void k() {}")
+
+    first = project.check(*K, "-c", "-o", "out/k.o")
+    assert not first.jobs
+    project.check(*K, "-c", "-o", "out/k.o", outcome="hit", expected=first.result)
