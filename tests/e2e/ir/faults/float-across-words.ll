@@ -6,7 +6,9 @@ entry:
   %bytes = alloca [16 x i8], align 16
   call void @llvm.memcpy(ptr align 16 %bytes, ptr align 16 %p, i64 16, i1 false)
   %at = getelementptr i64, ptr %p, i64 2
-  %real = load float, ptr %at
+  %given = load float, ptr %at
+  %nan = fcmp uno float %given, 0.0
+  %real = select i1 %nan, float 1.5, float %given
   %count.at = getelementptr i64, ptr %p, i64 3
   %count = load i64, ptr %count.at
   %length = and i64 %count, 1

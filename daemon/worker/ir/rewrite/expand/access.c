@@ -190,32 +190,41 @@ static bool is_assembly(Value value) {
     return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
 }
 
-/* Whether something other than inline PTX uses it. */
+/* Whether something other than inline PTX uses it, which takes a byte in a wider register. */
 static bool is_seen(Value value) {
-    use_foreach (use, value)
-        if (!is_assembly(LLVMGetUser(use)))
+    use_foreach (use, value) {
+        Value user = LLVMGetUser(use);
+
+        if (LLVMIsAZExtInst(user) ? is_seen(user) : !is_assembly(user))
             return true;
+    }
     return false;
 }
 
 /*
  * CUDA 13.2's modern reader takes a read-only load of 16 bits for one of 8, and drops the mask that
- * cuts out its low byte. It finds by itself which loads from global memory are read-only.
+ * cuts out its low byte, as it does for a byte that it loads as signed. It finds by itself which
+ * loads from global memory are read-only.
  */
 static bool may_lose_mask(Unit *unit, Value load) {
     Type type = LLVMTypeOf(load);
     Value address = LLVMGetOperand(load, 0);
 
     return unit->backend == BACKEND_NVVM && !is_old_reader(unit) &&
-           (type == integer_type(unit, 16) || is_short_float(type)) && !LLVMGetVolatile(load) &&
-           space_of(address) <= SPACE_GLOBAL && !LLVMIsAAllocaInst(address) && is_seen(load);
+           (type == integer_type(unit, 8) || type == integer_type(unit, 16) ||
+            is_short_float(type)) &&
+           !LLVMGetVolatile(load) && space_of(address) <= SPACE_GLOBAL &&
+           !LLVMIsAAllocaInst(address) && is_seen(load);
 }
 
 static Value hide_load(Unit *unit, const Operation *op) {
-    Value bits = emit_load(unit, integer_type(unit, 16), op->x, LLVMGetAlignment(op->instruction));
+    unsigned width = type_bits(unit, op->type);
+    Value bits =
+        emit_load(unit, integer_type(unit, width), op->x, LLVMGetAlignment(op->instruction));
 
-    return emit_cast(unit, LLVMBitCast,
-                     emit_opaque(unit, inherit_access(unit, bits, op->instruction)), op->type);
+    bits = emit_resize(unit, inherit_access(unit, bits, op->instruction), 16, false);
+    return emit_cast(unit, LLVMBitCast, emit_resize(unit, emit_opaque(unit, bits), width, false),
+                     op->type);
 }
 
 /*
@@ -258,7 +267,14 @@ static bool stores_misaligned_real(Unit *unit, Value store) {
            LLVMGetAlignment(store) < size_of(unit, type);
 }
 
+/* The same crashes CUDA 12.4 when it is a load of an i128. */
+static bool loads_misaligned_i128(Unit *unit, Value load) {
+    return is_old_reader(unit) && LLVMTypeOf(load) == integer_type(unit, 128) &&
+           LLVMGetAlignment(load) < 8;
+}
+
 const Rule access_rules[] = {
+    {NULL, load, RULE_CORE, .opcode = LLVMLoad, .applies = loads_misaligned_i128},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},

@@ -27,6 +27,10 @@ static Type source_type(Value conversion) {
     return LLVMTypeOf(LLVMGetOperand(conversion, 0));
 }
 
+static bool takes_flag(Unit *unit, Value conversion) {
+    return lane_type(source_type(conversion)) == integer_type(unit, 1);
+}
+
 static bool gives_bfloat(Unit *unit, Value conversion) {
     return lane_type(LLVMTypeOf(conversion)) == LLVMBFloatTypeInContext(unit->context);
 }
@@ -189,6 +193,7 @@ const Rule conversion_rules[] = {
     CONVERSION(LLVMFPToUI, to_wide_integer, has_wide_integer),
     CONVERSION(LLVMSIToFP, from_integer, has_wide_integer),
     CONVERSION(LLVMUIToFP, from_integer, has_wide_integer),
+    CONVERSION(LLVMSIToFP, from_integer, takes_flag),
     CONVERSION(LLVMSIToFP, from_integer, gives_bfloat),
     CONVERSION(LLVMUIToFP, from_integer, gives_bfloat),
     {NULL, to_bfloat, RULE_CORE, .opcode = LLVMFPTrunc, .applies = lacks_rounding_to_bfloat},
