@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from harness import run
 from meaning.cpu import CpuError, run_on_cpu
 from meaning.routes import verdicts
 
@@ -25,12 +26,13 @@ SOURCES = {
     "ir": Source(random_ir.generate, random_ir.module, random_ir.RUN),
     "csmith": Source(csmith.generate, csmith.module, csmith.RUN, csmith.Program.is_defined),
 }
+WRONG_VALUE = "a wrong value"
 
 
 def symptom(verdict):
     """What must stay the same while a program is reduced."""
     if verdict and re.search(r" is 0x\w+, not 0x|checksum|between", verdict):
-        return "a wrong value"
+        return WRONG_VALUE
     return verdict and re.sub(r"[\w$.%]*\d\w*", "", verdict.split(": ", 1)[1])[:60]
 
 
@@ -42,6 +44,13 @@ def references_of(source, programs, ir):
         if len(programs) == 1:
             return [None]
         return [references_of(source, [each], source.write([each]))[0] for each in programs]
+
+
+def is_sure(source, program, reference):
+    """It gets some odd vectors wrong, so the same code on scalars must confirm a reference."""
+    ir = run("opt-22", "-S", "-passes=scalarizer<load-store>", input=source.write([program])).stdout
+    (again,) = references_of(source, [program], ir)
+    return again and not program.difference(again, reference)
 
 
 class Campaign:
@@ -62,6 +71,9 @@ class Campaign:
         ]
         for program, reference, *found in zip(programs, references, *by_route, strict=True):
             wrong = {route: each for route, each in zip(self.routes, found, strict=True) if each}
+            symptoms = set(map(symptom, wrong.values()))
+            if symptoms == {WRONG_VALUE} and not is_sure(source, program, reference):
+                wrong = reference = None
             self.counts[name, "differ" if wrong else "agree" if reference else "left out"] += 1
             if wrong:
                 self.report(source, program, wrong)

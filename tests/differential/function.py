@@ -23,10 +23,12 @@ class RandomProgram(Program):
     drawing from everything (Groce and others, Swarm Testing, 2012).
     """
 
-    def __init__(self, seed, producers, effects, spaces, aligns_aggregates):
+    def __init__(self, seed, producers, effects, spaces, is_optimised):
         super().__init__(f"ir {seed}")
         self.seed, seeded = seed, self.seeded
         lanes = seeded.sample(USUAL_LANES, 2) + seeded.sample(ODD_LANES, seeded.randrange(3))
+        if is_optimised:  # opt would copy bytes as bfloat, of which the CPU changes signalling NaNs
+            lanes = [lane.replace("bfloat", "half") for lane in lanes]
         self.lanes = [shape(lane).lane for lane in lanes]
         self.counts = seeded.choice(
             [[0], [0, 0, seeded.choice(COUNTS)], [0, *seeded.sample(COUNTS, 2)]]
@@ -36,7 +38,8 @@ class RandomProgram(Program):
         self.region_size = seeded.choice([16, 32, 32, 64])
         self.region_alignment = seeded.choice([4, 8, 16, 16, 16])
         self.spaces = spaces  # that a pointer's type may name
-        self.aligns_aggregates = aligns_aggregates
+        # Then aggregates are aligned: opt 22 forgets a low alignment when it loads only a member.
+        self.is_optimised = is_optimised
         self.budget = 0  # how many more times a rule may be used
 
     def some_of(self, rules):
@@ -81,7 +84,7 @@ class RandomFunction(Function):
         else:
             members = [self.any_shape(0) for _ in range(self.choose(0, 1, 1, 2))]
             members.insert(index := self.seeded.randint(0, len(members)), kind)
-            packed = self.chance(0.15) and not self.program.aligns_aggregates
+            packed = self.chance(0.15) and not self.program.is_optimised
             whole = Struct(tuple(members), packed)
         if self.chance(0.2) and whole.size <= 32:
             outer, path = self.around(whole)

@@ -222,7 +222,7 @@ def fits(f, kind):
 
 
 def load(f, kind):
-    if f.program.aligns_aggregates and not isinstance(kind, Shape):
+    if f.program.is_optimised and not isinstance(kind, Shape):
         return None
     return fits(f, kind) and load_from(f, region(f), kind)
 

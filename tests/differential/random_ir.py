@@ -23,8 +23,7 @@ def style_of(seed):
 def generate(seed):
     header, level = style_of(seed)
     spaces = [GLOBAL, SHARED] if header else [GLOBAL, SHARED, CONSTANT, LOCAL]
-    # When opt 22 narrows the load of an aggregate to a member, it forgets a low alignment.
-    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces, aligns_aggregates=bool(level))
+    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces, is_optimised=bool(level))
     kernel = RandomFunction(program)
     program.budget = kernel.choose(8, 12, 16, 24, 40)
     while program.budget > 0:
