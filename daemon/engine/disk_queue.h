@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * The tasks' reads and writes of the disk tier, a few at a time on threads. While one of them is
+ * Reads and writes of the disk tier's entries, a few at a time on threads. While one of them is
  * stuck the disk is left out: reads miss and writes fail, and compiles go on.
  */
 
@@ -21,7 +21,7 @@ typedef struct DiskQueue {
 /* With neither blob it reads. */
 typedef struct DiskAccess {
     Address address;
-    Blob *value;  /* a stored result */
+    Blob *value;  /* a stored result, or a record */
     Blob *answer; /* a worker's frame, which is first made into the value */
     uint64_t worker_usec;
     bool skips_disk;

@@ -79,21 +79,28 @@ static RecordCall *begin(Connection *connection, const Command *command, size_t 
 }
 
 /* A cache that cannot be written fails nothing. */
-static void write_disk(void *context) {
-    RecordCall *record = context;
-
-    record->value = record->value ?: must(blob_copy(record->unkept));
-    disk_tier_put(record->engine->disk, &record->address, blob_bytes(record->value));
-}
-
-static void on_put(void *context) {
+static void on_written(void *context, const DiskAccess *access) {
     RecordCall *record = context;
     const char *space = space_of(record);
 
+    (void)access;
     keep_in_memory(record);
     if (space && record->publish)
         remote_publish(record->engine->remote, space, &record->address.key, record->value, NULL);
     finish(record, false);
+}
+
+static void copy_value(void *context) {
+    RecordCall *record = context;
+
+    record->value = must(blob_copy(record->unkept));
+}
+
+static void on_copied(void *context) {
+    RecordCall *record = context;
+
+    disk_queue_add(&record->engine->disk_queue, (DiskAccess){record->address, record->value},
+                   on_written, record);
 }
 
 void records_put(Connection *connection, const Command *command) {
@@ -102,7 +109,7 @@ void records_put(Connection *connection, const Command *command) {
     if (!record)
         return;
     record->publish = command->meta.remote;
-    offload(connection->server->loop, write_disk, on_put, record);
+    offload(connection->server->loop, copy_value, on_copied, record);
 }
 
 static void on_fetched(void *context, RemoteAnswer answer) {
@@ -123,15 +130,10 @@ static void fetch(RecordCall *record) {
         finish(record, true);
 }
 
-static void read_disk(void *context) {
+static void on_read(void *context, const DiskAccess *access) {
     RecordCall *record = context;
 
-    record->value = disk_tier_get(record->engine->disk, &record->address, &(uint32_t){0});
-}
-
-static void on_read(void *context) {
-    RecordCall *record = context;
-
+    record->value = blob_ref(access->value);
     if (record->value)
         keep_in_memory(record);
     finish(record, true);
@@ -154,6 +156,6 @@ void records_get(Connection *connection, const Command *command) {
         disk_tier_touch(record->engine->disk, address);
         finish(record, true);
     } else {
-        offload(connection->server->loop, read_disk, on_read, record);
+        disk_queue_add(&record->engine->disk_queue, (DiskAccess){*address}, on_read, record);
     }
 }

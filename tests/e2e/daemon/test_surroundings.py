@@ -170,6 +170,17 @@ def test_a_cache_that_hangs_fails_no_compile(start_to_hang):
         assert daemon.stop() == 0
 
 
+def test_a_cache_that_hangs_holds_up_no_record(start_daemon):
+    require_own_mounts()
+    daemon = start_daemon(config=QUICK, wrapper=OWN_MOUNTS)
+    daemon.call(Type.PUT_RECORD, blobs=["another", "value"]).ok()
+    with hung(daemon.cache, daemon.pid):
+        assert daemon.call(Type.GET_RECORD, blobs=["key"]).ok().blobs == []
+        daemon.call(Type.PUT_RECORD, blobs=["key", "value"]).ok()
+        assert daemon.call(Type.GET_RECORD, blobs=["key"]).ok().blobs == [b"value"]
+        assert daemon.stop() == 0
+
+
 def test_hits_and_misses_go_on_while_a_restart_waits_for_a_long_job(make_daemon):
     daemon = make_daemon("--shared").hold_socket().start()
     daemon.compile(kernels.small()).ok()
