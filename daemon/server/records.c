@@ -15,6 +15,7 @@ typedef struct RecordCall {
     Blob *frame, *value;
     Bytes unkept; /* the value, in the frame */
     bool publish;
+    RemoteCall *fetch;
 } RecordCall;
 
 /* NULL if the user's records stay on this machine. */
@@ -22,6 +23,13 @@ static const char *space_of(const RecordCall *record) {
     const Config *config = record->engine->config;
 
     return config->remote.url ? config_namespace_of(config, record->address.domain) : NULL;
+}
+
+static void end(RecordCall *record) {
+    call_end(&record->call);
+    blob_unref(record->frame);
+    blob_unref(record->value);
+    free(record);
 }
 
 static void finish(RecordCall *record, bool send_value) {
@@ -35,10 +43,7 @@ static void finish(RecordCall *record, bool send_value) {
         out_of_memory();
     if (connection_has_room(connection, frame.id, value.size))
         channel_send(&connection->channel, &frame, &record->value);
-    call_end(&record->call);
-    blob_unref(record->frame);
-    blob_unref(record->value);
-    free(record);
+    end(record);
 }
 
 static void keep_in_memory(const RecordCall *record) {
@@ -115,8 +120,17 @@ void records_put(Connection *connection, const Command *command) {
 static void on_fetched(void *context, RemoteAnswer answer) {
     RecordCall *record = context;
 
-    record->value = answer.value ? blob_ref(answer.value) : NULL;
+    record->value = blob_ref(answer.value);
     finish(record, true);
+}
+
+/* A fetch does not keep the loop alive, so it must not outlast its connection. */
+static void cancel_fetch(PendingCall *call, Status status, const char *message) {
+    RecordCall *record = container_of(call, RecordCall, call);
+
+    remote_call_cancel(record->fetch);
+    connection_refuse(call->connection, call->id, status, "%s", message);
+    end(record);
 }
 
 /* A record can be replaced, so which of two copies to keep is the client's to say. */
@@ -124,10 +138,12 @@ static void fetch(RecordCall *record) {
     Remote *remote = record->engine->remote;
     const char *space = space_of(record);
 
-    if (space && remote_worth_asking(remote, 0))
-        remote_fetch(remote, space, &record->address.key, false, on_fetched, record);
-    else
+    if (!space || !remote_worth_asking(remote, 0)) {
         finish(record, true);
+        return;
+    }
+    record->call.cancel = cancel_fetch;
+    record->fetch = remote_fetch(remote, space, &record->address.key, false, on_fetched, record);
 }
 
 static void on_read(void *context, const DiskAccess *access) {

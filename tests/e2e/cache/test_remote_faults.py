@@ -44,6 +44,18 @@ def test_a_frozen_server_costs_one_timeout_and_is_used_when_it_thaws(cluster, ki
     wait_for(lambda: publish(daemon, kernels.unique(), raw=True) and store.entries())
 
 
+def test_the_fetch_of_a_record_ends_with_its_call(cluster):
+    store = cluster.serve(Redis)
+    daemon = cluster.start(store.url, timeout="10m")
+    store.freeze()
+    with daemon.connect() as client:
+        request = client.send(Type.GET_RECORD, {"remote": True}, ["key"])
+        client.cancel(request)
+        assert client.wait(request).status == "cancelled"
+    store.kill()
+    assert daemon.stop() == 0
+
+
 def test_a_restarted_redis_is_no_failure(cluster):
     store = cluster.serve(Redis)
     daemon = cluster.start(store.url)
