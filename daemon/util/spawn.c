@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -12,12 +13,19 @@
 #include "protocol/job.h"
 #include "protocol/paths.h"
 
-const char *path_of_program(const char *relative, Arena *arena) {
-    /* Remembered, since /proc/self/exe leads nowhere once the file has been replaced. */
-    static char prefix[PATH_MAX];
+/* Remembered, since /proc/self/exe leads nowhere once the file has been replaced. */
+static char prefix[PATH_MAX];
 
-    if (!prefix[0])
-        (void)snprintf(prefix, sizeof prefix, "%s", path_in_prefix("", arena) ?: "/");
+static void find_prefix(void) {
+    _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
+
+    (void)snprintf(prefix, sizeof prefix, "%s", path_in_prefix("", &arena) ?: "/");
+}
+
+const char *path_of_program(const char *relative, Arena *arena) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, find_prefix);
     return arena_printf(arena, "%s%s", prefix, relative);
 }
 
