@@ -109,6 +109,11 @@ static void note_answer(Farm *farm, const Trip *trip) {
     farm->trip_at_ms = uv_now(farm->loop);
 }
 
+/* A part that its tool refuses is reported as unjoinable, so that is an error to confirm too. */
+static bool has_succeeded(const Action *action) {
+    return action->error == 0 && action->meta.status == STATUS_OK && !action->meta.unjoinable;
+}
+
 static void note_ending(Farm *farm, const Trip *trip) {
     const Action *action = &trip->action;
 
@@ -122,8 +127,8 @@ static void note_ending(Farm *farm, const Trip *trip) {
         note_failure(farm, status_names[action->meta.status], true);
     } else {
         note_answer(farm, trip);
-        farm->counters.jobs += action->meta.status == STATUS_OK;
-        farm->counters.errors += action->meta.status != STATUS_OK;
+        farm->counters.jobs += has_succeeded(action);
+        farm->counters.errors += !has_succeeded(action);
     }
 }
 
@@ -195,7 +200,7 @@ static void on_return(void *context) {
     list_unlink(&trip->link);
     trip->farm->counters.running--;
     note_ending(trip->farm, trip);
-    if (action->error == 0 && action->meta.status == STATUS_OK)
+    if (has_succeeded(action))
         outcome = (JobOutcome){ENDING_ANSWERED, action->result, action->meta};
     if (trip->job) {
         /* What the step would have taken here. */

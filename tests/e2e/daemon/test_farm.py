@@ -115,6 +115,14 @@ def test_an_error_is_confirmed_here_before_it_is_stored(cluster, farm, warm_daem
     assert executor(daemon)["jobs"] == 0 and executor(daemon)["available"]
 
 
+def test_that_a_part_cannot_be_joined_is_confirmed_here_too(cluster, farm):
+    daemon = start(cluster, farm.url)
+    module, _ = prepared_split(daemon)
+    lines = {"ptxas_options": ["-lineinfo"]}
+    compile_while_full(daemon, lambda farm: farm["errors"], module, **SPLIT, **lines).ok()
+    assert executor(daemon)["available"]
+
+
 def test_an_idle_worker_overtakes_a_late_action_and_cancels_it(cluster, farm):
     daemon = start(cluster, farm.url, "--executor-timeout", "10m")
     farm.hold.touch()
