@@ -6,17 +6,23 @@ import os
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from . import _library as lib
 from ._request import Options, Request
 from ._result import Result
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Event, Semaphore
+
     from typing_extensions import Unpack
 
 # Python runs its signal handlers only between calls, so no call waits for longer.
 _SLICE_MS = 100
 _NO_START = 1
+# A queue has a connection and some descriptors, and both are limited.
+_MOST_IDLE_QUEUES = 16
+_MOST_CALLS_OF_A_LOOP = 128
 
 
 def _checked(result: Result) -> Result:
@@ -34,6 +40,7 @@ class Client:
     def __init__(self, socket: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
         # A call has a queue to itself. Freeing one closes its connection, which cancels its work.
         self._idle_queues: list[int] = []
+        self._turns: WeakValueDictionary[AbstractEventLoop, Semaphore] = WeakValueDictionary()
         self._handle: int | None = None
         self._handle = lib.client_new(socket and os.fsencode(socket), 0 if start else _NO_START)
 
@@ -50,6 +57,12 @@ class Client:
             if not queue:
                 raise MemoryError from None
             return queue
+
+    def _keep_queue(self, queue: int) -> None:
+        if len(self._idle_queues) < _MOST_IDLE_QUEUES:
+            self._idle_queues.append(queue)
+        else:
+            lib.queue_free(queue)
 
     def compile(self, ir: object, **options: Unpack[Options]) -> Result:
         """
@@ -68,7 +81,7 @@ class Client:
         except BaseException:
             lib.queue_free(queue)
             raise
-        self._idle_queues.append(queue)
+        self._keep_queue(queue)
         return _checked(Result(reply))
 
     def compile_many(self, programs: Iterable[object], **options: Unpack[Options]) -> list[Result]:
@@ -89,14 +102,20 @@ class Client:
         except BaseException:
             lib.queue_free(queue)
             raise
-        self._idle_queues.append(queue)
+        self._keep_queue(queue)
         return [_checked(results[number]) for number in range(len(requests))]
 
     async def compile_async(self, ir: object, **options: Unpack[Options]) -> Result:
         """As compile(), in asyncio's loop and without a thread. Cancelling it cancels the work."""
         import asyncio  # only here, since it is slow to import
 
-        loop, request, ready = asyncio.get_running_loop(), Request(ir, options), asyncio.Event()
+        loop, request = asyncio.get_running_loop(), Request(ir, options)
+        async with self._turns.setdefault(loop, asyncio.Semaphore(_MOST_CALLS_OF_A_LOOP)):
+            return await self._compile_async(request, loop, asyncio.Event())
+
+    async def _compile_async(
+        self, request: Request, loop: AbstractEventLoop, ready: Event
+    ) -> Result:
         queue = self._take_queue()
         descriptor = lib.queue_fd(queue)
         try:
@@ -114,7 +133,7 @@ class Client:
         except BaseException:
             lib.queue_free(queue)
             raise
-        self._idle_queues.append(queue)
+        self._keep_queue(queue)
         return _checked(Result(reply))
 
 

@@ -119,6 +119,17 @@ def test_many_and_async_keep_their_order(python, daemon):
     assert daemon.stats()["steps"]["codegen"]["jobs"] == 8
 
 
+def test_a_burst_of_async_calls_runs_out_of_nothing(python):
+    python("""
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+        async def main():
+            return await asyncio.gather(*(nvvmd.compile_async(small()) for _ in range(1100)))
+        assert len({result.output for result in asyncio.run(main())}) == 1
+        assert len(os.listdir("/proc/self/fd")) < 100
+    """)
+
+
 def test_a_forked_child_and_its_parent_get_their_own_answers(python):
     python("""
         expected = {n: nvvmd.compile(small(n)).output for n in (3, 4)}
