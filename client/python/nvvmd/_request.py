@@ -91,7 +91,7 @@ class Request:
             lib.request_add_input(self.handle, name, content, len(content), lazy)
 
         # Only machine code has kernels to report, and PTX is the default.
-        flags = ("emit" in options) << _FLAGS["report"]
+        flags = bool(options.get("emit")) << _FLAGS["report"]
         for key, value in options.items():
             if key in _VALUES:
                 self._set(key, value)
@@ -115,7 +115,7 @@ class Request:
         elif isinstance(value, (list, tuple)):
             for item in value:
                 self._set(key, item)
-        elif value is not None:
+        elif value is not None and value is not False:
             self._set(key, os.path.abspath(value) if isinstance(value, os.PathLike) else str(value))
 
     def __del__(self, free: Any = lib.request_free) -> None:

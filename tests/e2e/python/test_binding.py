@@ -34,7 +34,7 @@ def test_every_sort_of_input_gives_the_daemons_bytes(python, daemon, folder):
             def __str__(self):
                 return small()
         texts = [small(), small().encode(), bytearray(small().encode()), Module(), [small()]]
-        results = [nvvmd.compile(ir, arch=80, backend=None, split=False) for ir in texts]
+        results = [nvvmd.compile(ir, arch=80, backend=None, emit=False) for ir in texts]
         assert len({result.output for result in results}) == 1
         assert [result.cache for result in results] == ["miss"] + 4 * ["hit"]
         assert results[0].backend == "nvvm"
