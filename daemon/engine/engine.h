@@ -16,7 +16,7 @@
 /* For what is only nice to remember. */
 #define NOTE_LIMITS ((TierLimits){.bytes = 16 * MIB, .entries = 8192, .owner_bytes = 4 * MIB})
 
-/* A running mean of what a step takes, to judge whether a remote store could be quicker. */
+/* A running mean of what a step takes, to judge whether a store or a farm is worth the trip. */
 typedef struct StepCost {
     uint64_t usec, input_size;
 } StepCost;
@@ -44,7 +44,7 @@ typedef struct Engine {
     size_t actions, turns_at_farm;
 } Engine;
 
-/* Takes the executors, and borrows the rest. Without their URLs, the last two may be NULL. */
+/* Takes the executors, and borrows the rest. `farm` may be NULL, and without a URL `remote`. */
 void engine_init(Engine *engine, uv_loop_t *loop, const Config *config, Executor *executor,
                  Executor *farm, Remote *remote);
 /* The loop runs until the executor has ended, and then engine_deinit() may follow. */

@@ -6,10 +6,6 @@
 /* After this long, a job's requesters are told that it is slow. */
 #define SLOW_MS 5000
 
-static bool is_cached(Step step) {
-    return !step_table[step].is_query;
-}
-
 static uint64_t hash_of(const char *domain, const Digest *key) {
     return table_hash(digest_bytes(key), table_hash(bytes_of_string(domain), 0));
 }
@@ -22,11 +18,6 @@ static void on_task_closed(uv_handle_t *timer) {
     free(task);
 }
 
-static void task_unhold(Task *task) {
-    task->engine->held_tasks -= !list_is_empty(&task->held);
-    list_unlink(&task->held);
-}
-
 /* No request can join it from here on, and its memory goes at the end of the loop's round. */
 static void task_end(Task *task) {
     task->state = TASK_ENDED;
@@ -36,43 +27,13 @@ static void task_end(Task *task) {
     uv_close((uv_handle_t *)&task->timer, on_task_closed);
 }
 
-static void step_request_settle(StepRequest *request, Result *result, CacheUse use) {
-    Step step = request->step;
-    Counters *counters = &request->requester->user->counters;
-
-    request->result = result_ref(result);
-    request->use = is_cached(step) ? use : CACHE_HIT;
-    counters->steps[step].hits += use == CACHE_HIT;
-    counters->steps[step].joined += use == CACHE_JOINED;
-    if (request->use != CACHE_MISS)
-        counters->saved_usec += result->worker_usec;
-}
-
-static void step_request_leave(StepRequest *request) {
-    list_unlink(&request->link);
-    queue_remove(&request->entry);
-    request->task = NULL;
-}
-
-static void wake_later(Requester *requester) {
-    if (list_is_empty(&requester->due))
-        list_append(&requester->engine->due_requesters, &requester->due);
-}
-
 /* Without a result, the requesters start over. After a miss, all but the first have joined. */
 static void task_finish(Task *task, Result *result, CacheUse use) {
     StepRequest *request;
 
     task_end(task);
     while ((request = list_first(&task->requests, StepRequest, link))) {
-        Requester *requester = request->requester;
-
-        step_request_leave(request);
-        if (result)
-            step_request_settle(request, result, use);
-        requester->has_had_a_turn |= use == CACHE_MISS;
-        requester->tool_changed |= !result;
-        wake_later(requester);
+        step_request_finish(request, result, use);
         use = MAX(use, CACHE_JOINED);
     }
 }
@@ -84,7 +45,7 @@ static bool finish_with(Task *task, Blob *stored, CacheUse use) {
 
     if (!result)
         return false;
-    if (is_cached(task->job.step) && status_is_cacheable(result->meta.status))
+    if (step_is_cached(task->job.step) && status_is_cacheable(result->meta.status))
         memory_tier_put(task->engine->results, address->domain, address->owner,
                         digest_bytes(&address->key), stored);
     task_finish(task, result, use);
@@ -143,6 +104,20 @@ void task_adopt(Task *task, Blob *stored) {
 
 /* Run. */
 
+static void learn_cost(const Task *task) {
+    StepCost *cost = &task->engine->costs[task->job.step];
+
+    cost->usec = cost->usec ? (7 * cost->usec + task->worker_usec) / 8 : task->worker_usec;
+    cost->input_size =
+        cost->input_size ? (7 * cost->input_size + task->input_size) / 8 : task->input_size;
+}
+
+uint64_t task_expected_usec(const Task *task) {
+    const StepCost *cost = &task->engine->costs[task->job.step];
+
+    return cost->usec * MAX(task->input_size / MAX(cost->input_size, 1), 1);
+}
+
 /* Only while it runs: a queued task would keep a request's bytes after their charge has gone. */
 static void hold_inputs(Task *task) {
     const StepRequest *first = container_of(task->requests.next, StepRequest, link);
@@ -184,7 +159,7 @@ static void on_failure(Task *task, const JobOutcome *outcome) {
     Blob *failure = result_encode_failure(&outcome->meta, outcome->stderr_tail);
 
     if (outcome->meta.status == STATUS_TIMEOUT && task->worker_usec > 0 &&
-        is_cached(task->job.step))
+        step_is_cached(task->job.step))
         crash_remember(task->engine, task->runner, &task->address.key, failure);
     give_up(task, failure);
 }
@@ -198,7 +173,7 @@ static void on_death(Task *task, const JobOutcome *outcome) {
         task_enqueue(task);
         return;
     }
-    if (outcome->ending == ENDING_FAULTED && is_cached(task->job.step))
+    if (outcome->ending == ENDING_FAULTED && step_is_cached(task->job.step))
         crash_remember(engine, task->runner, &task->address.key, verdict);
     give_up(task, verdict);
 }
@@ -220,8 +195,8 @@ static void judge_outcome(Task *task, const JobOutcome *outcome) {
     } else if (is_first_death_of_tool(task, outcome)) {
         task_enqueue(task);
     } else if (outcome->ending == ENDING_ANSWERED) {
-        task_learn_cost(task);
-        task->is_cacheable = is_cached(job->step) && status_is_cacheable(outcome->meta.status);
+        learn_cost(task);
+        task->is_cacheable = step_is_cached(job->step) && status_is_cacheable(outcome->meta.status);
         store(task, (Turn){&task->runner->share, task->priority},
               (DiskAccess){.answer = outcome->frame, .worker_usec = task->worker_usec});
     } else if (outcome->ending == ENDING_FAILED) {
@@ -281,7 +256,7 @@ static void on_slow(uv_timer_t *timer) {
 
     task->is_slow = true;
     list_foreach (StepRequest, request, &task->requests, link)
-        wake_later(request->requester);
+        requester_wake_later(request->requester);
 }
 
 void task_run(Task *task) {
@@ -396,7 +371,7 @@ static Task *task_new(const Requester *requester, const Recipe *recipe, const Ad
     task->timer.data = task;
     table_insert(&engine->tasks, &task->node, hash_of(address->domain, &address->key));
 
-    if (!is_cached(recipe->step)) {
+    if (!step_is_cached(recipe->step)) {
         task->state = TASK_QUEUED;
         return task;
     }
@@ -408,57 +383,18 @@ static Task *task_new(const Requester *requester, const Recipe *recipe, const Ad
     return task;
 }
 
-static Task *find_task(Engine *engine, const Address *address) {
-    table_foreach_match (Task, task, &engine->tasks, hash_of(address->domain, &address->key), node)
+Task *task_find_or_new(const Requester *requester, const Recipe *recipe, const Address *address) {
+    Table *tasks = &requester->engine->tasks;
+
+    table_foreach_match (Task, task, tasks, hash_of(address->domain, &address->key), node)
         if (address_equal(&task->address, address))
             return task;
-    return NULL;
-}
-
-static Result *recall(const Requester *requester, const Address *address, Step step) {
-    Engine *engine = requester->engine;
-    _cleanup_(blob_unrefp) Blob *stored =
-        memory_tier_get(engine->results, address->domain, digest_bytes(&address->key));
-
-    if (stored)
-        disk_tier_touch(engine->disk, address);
-    else
-        stored = crash_recall(engine, requester->user, &address->key);
-    return stored ? result_open(stored, step) : NULL;
-}
-
-/* The largest goes first. */
-static uint64_t size_in_queue(const Recipe *recipe) {
-    return step_table[recipe->step].is_planning ? UINT64_MAX : recipe->input_size;
-}
-
-void step_request_start(StepRequest *request, Requester *requester, const Recipe *recipe) {
-    Address address = {.owner = requester->user->uid, .key = recipe->key};
-
-    *request = (StepRequest){
-        .requester = requester, .inputs = recipe->inputs, .step = recipe->step, .key = recipe->key};
-    stpcpy(address.domain, requester->domain);
-
-    _cleanup_(result_unrefp) Result *known = recall(requester, &address, recipe->step);
-    if (known) {
-        step_request_settle(request, known, CACHE_HIT);
-        return;
-    }
-
-    request->entry = (QueueEntry){.share = &requester->user->share,
-                                  .priority = requester->priority,
-                                  .batch = requester->batch,
-                                  .size = size_in_queue(recipe)};
-    request->task = find_task(requester->engine, &address) ?: task_new(requester, recipe, &address);
-    list_init(&request->entry.link);
-    list_append(&request->task->requests, &request->link);
-    if (request->task->state == TASK_QUEUED)
-        queue_add(&requester->engine->queue, &request->entry);
+    return task_new(requester, recipe, address);
 }
 
 /* Cancel. A task that is on a thread goes on, and finds nobody when it comes back. */
 
-static void task_cancel(Task *task) {
+void task_cancel(Task *task) {
     Executor *executor = task->engine->executor;
 
     if (task->state == TASK_ON_THREAD || task->state == TASK_ENDED)
@@ -471,52 +407,4 @@ static void task_cancel(Task *task) {
     if (task->state == TASK_RUNNING || task->state == TASK_CLAIMING)
         task_end_turn(task);
     task_end(task);
-}
-
-void step_request_deinit(StepRequest *request) {
-    Task *task = request->task;
-
-    result_unref(TAKE_PTR(request->result));
-    if (!task)
-        return;
-    step_request_leave(request);
-    if (list_is_empty(&task->requests) &&
-        (list_is_empty(&task->held) || task->state != TASK_RUNNING))
-        task_cancel(task);
-}
-
-bool step_request_is_slow(const StepRequest *request) {
-    return request->task && request->task->is_slow;
-}
-
-static void task_hold(Task *task, Requester *heir) {
-    task_unhold(task);
-    list_append(&heir->held, &task->held);
-    task->engine->held_tasks++;
-}
-
-void step_request_bequeath(StepRequest *request, Requester *heir) {
-    if (request->task && request->task->state == TASK_RUNNING)
-        task_hold(request->task, heir);
-}
-
-void requester_bequeath(Requester *requester, Requester *heir) {
-    list_foreach (Task, task, &requester->held, held)
-        task_hold(task, heir);
-}
-
-void requester_release(Requester *heir) {
-    list_foreach (Task, task, &heir->held, held) {
-        task_unhold(task);
-        if (list_is_empty(&task->requests))
-            task_cancel(task);
-    }
-}
-
-void requester_init(Requester *requester, Engine *engine, User *user, const char *domain,
-                    void (*wake)(Requester *requester, bool tool_changed)) {
-    *requester = (Requester){engine, user, .wake = wake};
-    stpcpy(requester->domain, domain);
-    list_init(&requester->due);
-    list_init(&requester->held);
 }

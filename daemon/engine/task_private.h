@@ -52,6 +52,13 @@ struct Task {
     bool is_cacheable;
 };
 
+static inline bool step_is_cached(Step step) {
+    return !step_table[step].is_query;
+}
+
+Task *task_find_or_new(const Requester *requester, const Recipe *recipe, const Address *address);
+/* 0 if no such step has run yet. */
+uint64_t task_expected_usec(const Task *task);
 /* False if none is queued, or the executor has no room. */
 bool task_start_next(Engine *engine);
 void task_enqueue(Task *task);
@@ -60,6 +67,14 @@ void task_run(Task *task);
 void task_end_turn(Task *task);
 /* Stores a result that was made elsewhere, and answers with it. */
 void task_adopt(Task *task, Blob *stored);
+void task_cancel(Task *task);
+
+/* task_request.c */
+/* Takes it off its task. Without a result, a tool has changed. */
+void step_request_finish(StepRequest *request, Result *result, CacheUse use);
+void requester_wake_later(Requester *requester);
+/* Takes it from its heir, if it has one. */
+void task_unhold(Task *task);
 
 /* task_farm.c */
 /* The next task that is to go there, or NULL. */
@@ -71,9 +86,6 @@ void task_leave_farm(Task *task);
 bool task_overtake_late_action(Engine *engine);
 
 /* task_remote.c */
-void task_learn_cost(const Task *task);
-/* 0 if no such step has run yet. */
-uint64_t task_expected_usec(const Task *task);
 bool task_should_ask_remote(const Task *task);
 /* `state` is TASK_FETCHING or TASK_CLAIMING. */
 void task_ask_remote(Task *task, TaskState state);

@@ -9,20 +9,6 @@
 #define FIRST_POLL_MS 10
 #define LAST_POLL_MS 250
 
-void task_learn_cost(const Task *task) {
-    StepCost *cost = &task->engine->costs[task->job.step];
-
-    cost->usec = cost->usec ? (7 * cost->usec + task->worker_usec) / 8 : task->worker_usec;
-    cost->input_size =
-        cost->input_size ? (7 * cost->input_size + task->input_size) / 8 : task->input_size;
-}
-
-uint64_t task_expected_usec(const Task *task) {
-    const StepCost *cost = &task->engine->costs[task->job.step];
-
-    return cost->usec * MAX(task->input_size / MAX(cost->input_size, 1), 1);
-}
-
 bool task_should_ask_remote(const Task *task) {
     const Engine *engine = task->engine;
     uint64_t waited_ms = task->waiting_since_ms ? uv_now(engine->loop) - task->waiting_since_ms : 0;
