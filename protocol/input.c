@@ -13,10 +13,8 @@ const Schema input_schema =
 
 /* PTX opens with .version, after any C comments. */
 static bool is_ptx(Bytes text) {
-    Reader reader = {.rest = BYTES(text.data, MIN(text.size, MIB))};
+    Reader reader = {.rest = bytes_without_bom(BYTES(text.data, MIN(text.size, MIB)))};
 
-    if (bytes_start_with(reader.rest, "\xef\xbb\xbf"))
-        reader_bytes(&reader, 3);
     while (reader.rest.size > 0) {
         if (isspace(reader.rest.data[0]))
             reader_bytes(&reader, 1);

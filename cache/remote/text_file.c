@@ -4,8 +4,6 @@
 
 #include "protocol/base/io.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 Bytes text_trim(Bytes text) {
     while (text.size > 0 && isspace(text.data[0]))
         text = BYTES(text.data + 1, text.size - 1);
@@ -17,15 +15,12 @@ Bytes text_trim(Bytes text) {
 int text_file_read(const char *path, const char *what, Buffer *storage, Bytes *text,
                    Buffer *problem) {
     int r = read_file(path, MIB, storage);
-    Reader reader = {.rest = buffer_bytes(storage)};
 
     if (r < 0) {
         buffer_printf(problem, "cannot read the %s %s: %s", what, path, strerror(-r));
         return r;
     }
-    if (bytes_start_with(reader.rest, BYTE_ORDER_MARK))
-        reader_bytes(&reader, strlen(BYTE_ORDER_MARK));
-    *text = text_trim(reader.rest);
+    *text = text_trim(bytes_without_bom(buffer_bytes(storage)));
     if (text->size > 0)
         return 0;
     buffer_printf(problem, "the %s %s is empty", what, path);

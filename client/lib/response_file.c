@@ -5,7 +5,6 @@
 #include "protocol/base/io.h"
 
 #define MAX_RESPONSE_FILE_MIB 16
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* What follows a backslash that ends its line, or NULL. */
 static char *after_continuation(char *at) {
@@ -47,11 +46,10 @@ const char *response_file_read(const char *path, Strings *words, Arena *arena) {
     if (r < 0)
         return strerror(-r);
 
-    char *at = arena_copy(arena, buffer_bytes(&file));
-    if (strlen(at) < file.size)
+    Bytes text = bytes_without_bom(buffer_bytes(&file));
+    char *at = arena_copy(arena, text);
+    if (strlen(at) < text.size)
         return "it has NUL bytes; save it as UTF-8 text";
-    if (startswith(at, BYTE_ORDER_MARK))
-        at += strlen(BYTE_ORDER_MARK);
 
     while (*at) {
         if (isspace((unsigned char)*at) || after_continuation(at)) {

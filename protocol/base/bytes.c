@@ -24,6 +24,10 @@ bool bytes_contain(Bytes bytes, const char *needle) {
     return bytes.size > 0 && memmem(bytes.data, bytes.size, needle, strlen(needle));
 }
 
+Bytes bytes_without_bom(Bytes text) {
+    return bytes_start_with(text, "\xef\xbb\xbf") ? BYTES(text.data + 3, text.size - 3) : text;
+}
+
 size_t bytes_offset_past(Bytes bytes, size_t from, const char *needle) {
     const uint8_t *found = memmem(bytes.data + from, bytes.size - from, needle, strlen(needle));
 

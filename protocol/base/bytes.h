@@ -25,6 +25,8 @@ bool bytes_equal(Bytes a, Bytes b);
 int bytes_compare(Bytes a, Bytes b);
 bool bytes_start_with(Bytes bytes, const char *prefix);
 bool bytes_contain(Bytes bytes, const char *needle);
+/* Without the byte order mark that some editors put before UTF-8. */
+Bytes bytes_without_bom(Bytes text);
 /* The offset just past the first `needle` from `from` on, or the end. */
 size_t bytes_offset_past(Bytes bytes, size_t from, const char *needle);
 /* Cuts the next line off `rest`, without its newline. False at the end. */

@@ -143,10 +143,7 @@ bool ptx_next_statement(Bytes *rest, PtxStatement *statement) {
 }
 
 Bytes ptx_trim(Bytes ptx) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-
-    if (bytes_start_with(ptx, byte_order_mark))
-        ptx = BYTES(ptx.data + strlen(byte_order_mark), ptx.size - strlen(byte_order_mark));
+    ptx = bytes_without_bom(ptx);
     while (ptx.size && !ptx.data[ptx.size - 1])
         ptx.size--;
     return ptx;

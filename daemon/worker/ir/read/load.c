@@ -18,7 +18,6 @@
 #include "daemon/worker/ir/read/old_text.h"
 #include "daemon/worker/ir/unit.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 /* Text without a layout would get LLVM's default alignments. The file's own line overrides this. */
 #define PREAMBLE "target datalayout = \"" LAYOUT_LLVM "\"\n"
 #define BUFFER_NAME "ir"
@@ -122,10 +121,8 @@ static int refuse_text(Unit *unit, Bytes text, Diagnostic place, const char *com
 }
 
 static int parse_text(Unit *unit, const Input *input, Diagnostic place, LLVMModuleRef *module) {
-    Bytes text = input->data;
-    size_t skip = bytes_start_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    Bytes text = bytes_without_bom(input->data);
 
-    text = BYTES(text.data + skip, text.size - skip);
     if (!lexer_next(&(Lexer){.rest = text}) && unit->job->spec.inputs.count <= 1)
         return refuse(unit, place, "the file is empty, or holds only comments");
 
