@@ -2,6 +2,7 @@
 
 #include "protocol/file_hash.h"
 #include "protocol/paths.h"
+#include "protocol/subcommand.h"
 
 int local_toolkit_init(LocalToolkit *local, Arena *arena) {
     const char *root = toolkit_find_root(arena);
@@ -58,6 +59,13 @@ static int add_by_content(ToolFiles *tools, Tool tool, const char *path, Arena *
     return 0;
 }
 
+/* Those that every daemon knows, and the one that a sub-command runs. */
+static ToolSet tools_of_root(const CompileRequest *request) {
+    int step = request->program ? subcommand_step(request->program) : -ENOENT;
+
+    return (TOOL_BIT(FIRST_LATER_TOOL) - 1) | (step < 0 ? 0 : step_table[step].tools);
+}
+
 static int describe_by_content(CompileRequest *request, Arena *arena) {
     bool has_root = request->toolkit && request->toolkit[0] == '/';
     ToolFiles tools = {0};
@@ -65,7 +73,7 @@ static int describe_by_content(CompileRequest *request, Arena *arena) {
     for (Tool tool = 0; tool < TOOL_COUNT; tool++) {
         const char *path = tool_files_path(&request->tools, tool);
 
-        if (!path && has_root && tool < FIRST_LATER_TOOL)
+        if (!path && has_root && (tools_of_root(request) & TOOL_BIT(tool)))
             path = toolkit_find_tool(request->toolkit, tool, arena);
         if (path && add_by_content(&tools, tool, path, arena) < 0)
             return -ENOMEM;

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import ALICE, BOB, ROOT, Type, kernels
+from harness import ALICE, BOB, BUILD, ROOT, Type, cuda_tool, kernels, run
 from harness.launcher import Project
 
 
@@ -56,6 +56,22 @@ def test_a_subcommand_stays_in_its_folder(warm_daemon, program, arguments, name,
 def test_a_shared_daemon_needs_its_sandbox_for_them(start_daemon):
     daemon = start_daemon("--shared", "--no-sandbox")
     assert subcommand(daemon, "fatbinary", ["--create=a"], {}, ["a"]).status == "denied"
+
+
+@pytest.mark.parametrize(("cicc", "jobs"), [("nvvm/bin/cicc", 1), ("bin/ptxas", 0)])
+def test_a_shared_daemon_runs_only_the_users_own_cicc(start_daemon, toolkit, folder, cicc, jobs):
+    theirs = folder / "theirs"
+    (theirs / "nvvm/bin").mkdir(parents=True)
+    for part in ("bin", "lib64", "nvvm/lib64", "nvvm/libdevice"):
+        (theirs / part).symlink_to(toolkit / part)
+    (theirs / "nvvm/bin/cicc").symlink_to(toolkit / cicc)
+    daemon = start_daemon("--shared", config={"toolkits": {"theirs": theirs}})
+
+    (folder / "k.cu").write_text("__global__ void k() {}")
+    command = [cuda_tool("nvcc"), "-ptx", "k.cu"]
+    run(BUILD / "bin/nvvmc", *command, env=daemon.env | {"NVVMD_NO_START": 1}, cwd=folder)
+    assert ".entry" in (folder / "k.ptx").read_text()
+    assert daemon.stats()["steps"].get("cicc", {}).get("jobs", 0) == jobs
 
 
 def get(daemon, key, user=None):
