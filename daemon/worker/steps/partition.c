@@ -8,9 +8,11 @@
 #include "daemon/worker/ir/symbols.h"
 #include "daemon/worker/steps/steps.h"
 
-/* For starting cicc and ptxas, in microseconds, and for what cicc reads of the other parts. */
-#define CICC_PART_COST 40000
-#define BYTES_READ_PER_USEC 50
+/* In microseconds: a part starts cicc and ptxas, and reads the module but for the others' bodies.
+ */
+#define CICC_PART_COST(bytes) (40000 + (bytes) / 50)
+/* About the least that nvcc's front ends and the host compiler take for a module of that size. */
+#define FRONT_END_WORK(bytes) (4 * (bytes))
 
 static bool disguise_names(const BitcodeRecord *record, void *context) {
     static const char prefix[] = "llvm.nvvm.";
@@ -73,7 +75,7 @@ static const char *what_is_not_understood(Unit *unit, Values roots) {
     return NULL;
 }
 
-static int partition(Unit *unit, uint64_t part_cost) {
+static int partition(Unit *unit, size_t size) {
     Job *job = unit->job;
     Values roots = list_roots(unit);
     const char *problem = what_is_not_understood(unit, roots);
@@ -87,7 +89,7 @@ static int partition(Unit *unit, uint64_t part_cost) {
         return job_fail(job, STATUS_INVALID_INPUT, "the module has %s", problem);
     if (group_roots(unit, roots, &parts) < 0)
         return -EINVAL;
-    parts = bundle_groups(unit, parts, part_cost);
+    parts = bundle_groups(unit, parts, CICC_PART_COST(size), FRONT_END_WORK(size));
     if (!parts.count)
         array_push(unit->arena, &parts);
 
@@ -107,6 +109,5 @@ int step_partition(Job *job) {
     const Input *bitcode = job->spec.inputs.items;
 
     unit_init(&unit, job);
-    return read_module(&unit, *bitcode)
-               ?: partition(&unit, CICC_PART_COST + bitcode->data.size / BYTES_READ_PER_USEC);
+    return read_module(&unit, *bitcode) ?: partition(&unit, bitcode->data.size);
 }

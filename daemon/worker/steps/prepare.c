@@ -86,7 +86,7 @@ static int split(Unit *unit, Values roots, ValueLists *parts) {
     array_sort(&roots, compare_names);
     if (group_roots(unit, roots, parts) < 0)
         return -EINVAL;
-    *parts = bundle_groups(unit, *parts, PART_COST);
+    *parts = bundle_groups(unit, *parts, PART_COST, 0);
     return 0;
 }
 

@@ -100,15 +100,15 @@ static Bundle take_best(Bundler *b) {
     return TAKE(*best, b->open.items[b->open.count]);
 }
 
-static void make_bundles(Bundler *b) {
+static void make_bundles(Bundler *b, uint64_t other_work) {
     uint64_t work = add_bundle(b, 0, b->leaves.count).work;
     uint64_t reading = cost_of_leaves(b, 0, b->leaves.count).reading;
-    uint64_t budget = (b->part_cost + reading + work) / OVERHEAD_SHARE;
+    uint64_t budget = (b->part_cost + reading + work + other_work) / OVERHEAD_SHARE;
 
     while (b->open.count) {
         Bundle bundle = take_best(b);
 
-        if (bundle.price > budget) {
+        if (bundle.price > MIN(budget, bundle.work)) {
             *array_push(b->arena, &b->closed) = bundle;
             continue;
         }
@@ -119,7 +119,7 @@ static void make_bundles(Bundler *b) {
     array_sort(&b->closed, compare_bundles);
 }
 
-ValueLists bundle_groups(Unit *unit, ValueLists groups, uint64_t part_cost) {
+ValueLists bundle_groups(Unit *unit, ValueLists groups, uint64_t part_cost, uint64_t other_work) {
     Bundler b = {.arena = unit->arena, .part_cost = part_cost};
     ValueLists parts = {0};
 
@@ -131,7 +131,7 @@ ValueLists bundle_groups(Unit *unit, ValueLists groups, uint64_t part_cost) {
         b.leaves.items[i].work = cost_of_leaves(&b, i, i + 1).work;
     }
     array_sort(&b.leaves, compare_leaves);
-    make_bundles(&b);
+    make_bundles(&b, other_work);
 
     array_foreach (bundle, &b.closed) {
         Values *part = array_push(b.arena, &parts);
