@@ -52,9 +52,9 @@ const StepInfo step_table[STEP_COUNT + 1] = {
     [STEP_CICC_FRONT] = {"cicc_front", IN_WORKER_OR_FARM, SUBCOMMAND("cicc", TOOL_CICC),
         .is_planning = true},
     [STEP_PARTITION] = {"partition",
-        .outputs = {"selection"}, .output_per_part = true, .is_planning = true},
+        .outputs = {"selection", "fingerprint"}, .output_per_part = true, .is_planning = true},
     [STEP_CICC_PART] = {"cicc_part", IN_WORKER_OR_FARM,
         .tools = TOOL_BIT(TOOL_CICC), .required = TOOL_BIT(TOOL_CICC),
-        .outputs = {"ptx"}, .can_be_unjoinable = true, .unkeyed_inputs = 1},
+        .outputs = {"ptx"}, .can_be_unjoinable = true, .unkeyed_inputs = 2},
 };
 /* clang-format on */

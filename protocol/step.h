@@ -69,9 +69,9 @@ typedef enum Step {
     STEP_FATBINARY,
     /* cicc's first half, as a sub-command that gives bitcode. */
     STEP_CICC_FRONT,
-    /* That bitcode -> a selection for each part. Reads arguments, which are the second half's. */
+    /* That bitcode -> each part's selection and fingerprint. Reads the second half's arguments. */
     STEP_PARTITION,
-    /* The bitcode and one selection -> PTX, by the second half. Or it reports `unjoinable`. */
+    /* The bitcode and those two of a part -> PTX, by the second half. Or reports `unjoinable`. */
     STEP_CICC_PART,
     STEP_COUNT,
 } Step;
@@ -97,7 +97,7 @@ typedef struct StepInfo {
     const char *program; /* a sub-command's, which is its one tool. Its job names the outputs. */
 
     const char *outputs[MOST_NAMED_OUTPUTS + 1]; /* in order, up to a NULL */
-    bool output_per_part;                        /* its one output is repeated for each part */
+    bool output_per_part;                        /* its outputs are repeated for each part */
     bool can_be_unjoinable;
     unsigned reports;
     bool judges_backend;   /* its failure can be the back end's, so that another may do better */

@@ -14,6 +14,8 @@
 #include "protocol/arch.h"
 #include "protocol/tool_options.h"
 
+#define OUTPUTS_PER_PART 2
+
 /* It has what each option of the back end changes, and needs no header. */
 #define PROBE_KERNEL                                                                               \
     "# 1 \"probe.cu\"\n"                                                                           \
@@ -150,7 +152,9 @@ static PlanState run_back_half(Plan *plan, SplitCompile *compile, Artifact bitco
 
     if (is_new(&compile->parts[index])) {
         *array_push(&plan->arena, &inputs) = bitcode;
-        *array_push(&plan->arena, &inputs) = compile->partition.result->outputs.items[index];
+        for (size_t i = 0; i < OUTPUTS_PER_PART; i++)
+            *array_push(&plan->arena, &inputs) =
+                compile->partition.result->outputs.items[OUTPUTS_PER_PART * index + i];
     }
     return take_quietly(plan, &compile->parts[index], spec, inputs);
 }
@@ -163,7 +167,7 @@ static PlanState compile_in_parts(Plan *plan, SplitCompile *compile) {
     AWAIT(run_front_half(plan, compile, &bitcode));
     AWAIT(take_quietly(plan, &compile->partition, partition, ONLY(bitcode)));
 
-    size_t count = compile->partition.result->outputs.count;
+    size_t count = compile->partition.result->outputs.count / OUTPUTS_PER_PART;
 
     if (count == 0)
         return give_up(plan, SPLIT_UNSUPPORTED_MODULE, "the module has no parts");

@@ -67,7 +67,7 @@ static bool is_root(PartSymbol symbol) {
 static void read_selection(Part *part, Bytes selection, Arena *arena) {
     const char *text = arena_copy(arena, selection);
 
-    for (size_t at = FINGERPRINT_SIZE; at + 1 < selection.size; at += strlen(text + at + 1) + 2)
+    for (size_t at = 0; at + 1 < selection.size; at += strlen(text + at + 1) + 2)
         *array_push(arena, &part->symbols) =
             (PartSymbol){bytes_of_string(text + at + 1), (SymbolRole)text[at]};
     array_sort(&part->symbols, compare_symbols);

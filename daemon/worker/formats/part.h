@@ -4,15 +4,10 @@
  * A part of a module of cicc's. Only cicc can compile that bitcode, and it takes no other, so a
  * part is the whole bitcode with a selection of what is to stay:
  *
- *   selection := fingerprint:32 (role:u8 name NUL)*
- *
- * The fingerprint is a digest of all the IR that the roots reach. So parts with equal selections
- * have the same code, whatever else their modules hold.
+ *   selection := (role:u8 name NUL)*
  */
 
 #include "protocol/base/arena.h"
-
-#define FINGERPRINT_SIZE 32
 
 typedef enum SymbolRole {
     ROLE_KERNEL = 'k',

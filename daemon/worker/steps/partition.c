@@ -1,4 +1,4 @@
-/* cicc's bitcode -> a selection for each of its parts. LLVM only reads it: see formats/part.h. */
+/* cicc's bitcode -> each part's selection and fingerprint. LLVM only reads it. */
 
 #include <llvm-c/DebugInfo.h>
 
@@ -99,7 +99,10 @@ static int partition(Unit *unit, size_t size) {
             if (!set_has(&root_set, *root))
                 return job_fail(job, STATUS_INVALID_INPUT, "inline PTX names %s",
                                 value_name(*root));
-        *array_push(unit->arena, &job->outputs) = fingerprint_part(&printer, *part);
+
+        Bytes selection, fingerprint = fingerprint_part(&printer, *part, &selection);
+        *array_push(unit->arena, &job->outputs) = selection;
+        *array_push(unit->arena, &job->outputs) = fingerprint;
     }
     return 0;
 }

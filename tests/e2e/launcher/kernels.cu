@@ -19,7 +19,7 @@ BUILTIN int __iAtomicAdd_system(int *, int);
 #define BALLAST TEN(TEN(sinf(1);))
 #define KERNEL(name, ...) __global__ void __VA_ARGS__ name(int *x) { BALLAST int t = thread();
 
-__device__ int thread() {
+static __device__ int thread() {
     int t;
     asm("mov.u32 %0, %%tid.x;" : "=r"(t));
     return t;

@@ -16,6 +16,8 @@ from harness.launcher import LEAN, assert_same, describe_file
 
 SEED = int(os.environ.get("LAUNCHER_SEED", 1))
 EDITS = int(os.environ.get("LAUNCHER_EDITS", 8))
+# What the host can look up: kernels and variables.
+SYMBOL = r"(STT_OBJECT|STT_FUNC(?=.*STO_ENTRY)) +(\S+) +(\S+) +(?!_ZZ|_ZTV)(\w+)\n"
 SPLIT = {"NVVMD_SPLIT": "1"}
 
 # The macros of kernels.cu. The first value is the start, and every other changes some code.
@@ -95,6 +97,7 @@ def describe(fatbin, arch):
         "results": run_all(ptx),
         "headings": sorted(re.findall(r"\.entry[^{]*", ptx)),
         "managed": re.findall(r"\.managed\).*", ptx),
+        "symbols": sorted(re.findall(SYMBOL, cuobjdump(fatbin, "--dump-elf-symbols"))),
         "code of the PTX": code_of(ptxas(ptx, arch)[0]),
     }
 
@@ -153,7 +156,7 @@ def test_only_what_changed_is_compiled(project):
     choose(project, FACTOR="0.7f")
     assert compiled() == (1, 1)
     project.edit("choices.h", "#define", "inline int host() { return 1; }\n#define")
-    project.edit("k.cu", "__device__ int thread", "\n\n\n__device__ int thread")
+    project.edit("k.cu", "#define BUILTIN", "\n\n\n#define BUILTIN")
     assert compiled() == (0, 0)
     # An earlier literal renumbers the later ones.
     project.edit("k.cu", "state[t] += x[t];", 'state[t] += printf("new");')
@@ -161,6 +164,10 @@ def test_only_what_changed_is_compiled(project):
     project.edit("k.cu", "int t;\n    asm", "int u;\n#define t u\n    asm")
     project.edit("k.cu", "return t;\n", "return t;\n#undef t\n")
     assert compiled() == (0, 0)
+    # This changes the module's id. Every kernel calls a function that has it in its name, but only
+    # one kernel has it in its own.
+    project.edit("k.cu", "#define BUILTIN", "__device__ int earliest(int a) { return a; }\n#define BUILTIN")
+    assert compiled() == (1, 1)
     assert project.launch(*command(), env=SPLIT).outcome == "hit"
     project.check(*command())
 

@@ -7,6 +7,8 @@
 
 #include "daemon/worker/ir/link/fingerprint.h"
 
+#include <ctype.h>
+
 /* These calls cannot fail, and read no configuration file. */
 #define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
@@ -79,6 +81,29 @@ static void hash_bytes(SHA256_CTX *state, Bytes bytes) {
     SHA256_Update(state, "", 1);
 }
 
+/*
+ * What is local to a source is in a namespace that has the module's id in its name. That id follows
+ * the source's path, its first external name, and with some toolkits the compiler's process.
+ */
+static void hash_name(SHA256_CTX *state, Bytes name) {
+    size_t unhashed = 0, length = 0;
+
+    for (size_t at = 0; at < name.size; at++) {
+        Bytes rest = BYTES(name.data + at, name.size - at);
+
+        if (length && length <= rest.size &&
+            (bytes_start_with(rest, "_INTERNAL_") || bytes_start_with(rest, "_GLOBAL__N_"))) {
+            hash_bytes(state, without_count(BYTES(name.data + unhashed, at - unhashed)));
+            unhashed = at + length;
+            at = unhashed - 1;
+            length = 0;
+        } else {
+            length = isdigit(*rest.data) ? 10 * length + *rest.data - '0' : 0;
+        }
+    }
+    hash_bytes(state, BYTES(name.data + unhashed, name.size - unhashed));
+}
+
 static bool starts_entity(const Token *token) {
     return token->kind == TOKEN_END ||
            (token->starts_line && !token->depth && !token_is(token, "}"));
@@ -96,7 +121,7 @@ static void hash_entity(Fingerprinter *p, Lexer *lexer, Entity *entity) {
         end = lexer->token.text.data + lexer->token.text.size;
         if (spelling.size) {
             hash_bytes(&state, BYTES(unhashed, (size_t)(spelling.data + 1 - unhashed)));
-            hash_bytes(&state, lasting_name(&lexer->token));
+            hash_name(&state, lasting_name(&lexer->token));
             *array_push(p->unit->arena, &entity->references) = entity_named(p, spelling);
             unhashed = end;
         }
@@ -174,35 +199,22 @@ static void hash_number(SHA256_CTX *state, uint64_t number) {
     SHA256_Update(state, &number, sizeof number);
 }
 
-static void hash_graph(Fingerprinter *p, Entities *met, uint8_t *digest) {
-    SHA256_CTX state;
-
-    SHA256_Init(&state);
+/* Adds all that the entities reach. */
+static void hash_graph(Fingerprinter *p, Entities *met, SHA256_CTX *state) {
     for (size_t i = 0; i < met->count; i++) {
         const Entity *entity = met->items[i];
 
-        SHA256_Update(&state, entity->digest, sizeof entity->digest);
-        hash_number(&state, entity->is_root);
-        hash_number(&state, entity->references.count);
+        SHA256_Update(state, entity->digest, sizeof entity->digest);
+        hash_number(state, entity->is_root);
+        hash_number(state, entity->references.count);
         array_foreach (reference, &entity->references)
-            hash_number(&state, meet(p, met, *reference));
+            hash_number(state, meet(p, met, *reference));
     }
-    SHA256_Final(digest, &state);
 }
 
-Bytes fingerprint_part(Fingerprinter *p, Values roots) {
-    uint8_t digest[FINGERPRINT_SIZE];
+static Bytes select_symbols(Fingerprinter *p, Values roots, Entities met) {
     Buffer selection = {0};
-    Entities met = {0};
 
-    p->walk++;
-    array_foreach (root, &roots)
-        meet(p, &met, entity_of(p, *root));
-    array_foreach (entity, &p->common)
-        meet(p, &met, *entity);
-    hash_graph(p, &met, digest);
-
-    buffer_add(&selection, BYTES(digest, sizeof digest));
     array_foreach (root, &roots)
         selection_add(&selection,
                       LLVMIsAFunction(*root) && is_kernel(*root) ? ROLE_KERNEL : ROLE_ROOT,
@@ -211,4 +223,26 @@ Bytes fingerprint_part(Fingerprinter *p, Values roots) {
         if (met.items[i]->function.size)
             selection_add(&selection, ROLE_CALLEE, met.items[i]->function);
     return job_take_buffer(p->unit->job, &selection);
+}
+
+Bytes fingerprint_part(Fingerprinter *p, Values roots, Bytes *selection) {
+    uint8_t *digest = arena_new(p->unit->arena, uint8_t, SHA256_DIGEST_LENGTH);
+    Entities met = {0};
+    SHA256_CTX state;
+
+    p->walk++;
+    SHA256_Init(&state);
+    hash_number(&state, roots.count);
+    /* The host finds the roots by their whole names. */
+    array_foreach (root, &roots) {
+        hash_bytes(&state, bytes_of_string(value_name(*root)));
+        meet(p, &met, entity_of(p, *root));
+    }
+    array_foreach (entity, &p->common)
+        meet(p, &met, *entity);
+    hash_graph(p, &met, &state);
+    SHA256_Final(digest, &state);
+
+    *selection = select_symbols(p, roots, met);
+    return BYTES(digest, SHA256_DIGEST_LENGTH);
 }

@@ -20,5 +20,5 @@ typedef struct Fingerprinter {
 
 /* The module's local values must have no names. False if a symbol's name needs escapes. */
 bool fingerprinter_init(Fingerprinter *printer, Unit *unit, Values roots);
-/* The roots' selection, as formats/part.h has it. Their order counts. */
-Bytes fingerprint_part(Fingerprinter *printer, Values roots);
+/* Also makes the roots' selection, as formats/part.h has it. Their order counts. */
+Bytes fingerprint_part(Fingerprinter *printer, Values roots, Bytes *selection);
