@@ -69,7 +69,7 @@ typedef enum Step {
     STEP_FATBINARY,
     /* cicc's first half, as a sub-command that gives bitcode. */
     STEP_CICC_FRONT,
-    /* That bitcode -> each part's selection and fingerprint. Reads the second half's arguments. */
+    /* That bitcode -> each part's selection and fingerprint. Reads CICC_LINE_INFO in arguments. */
     STEP_PARTITION,
     /* The bitcode and those two of a part -> PTX, by the second half. Or reports `unjoinable`. */
     STEP_CICC_PART,
@@ -84,6 +84,8 @@ typedef enum StepPlace {
 
 /* What a step's success must tell, because the planner reads it. */
 enum { REPORTS_ARCH = 1, REPORTS_BACKEND = 2, REPORTS_DRIVER = 4 };
+
+#define CICC_LINE_INFO "-generate-line-info"
 
 #define MOST_NAMED_OUTPUTS 8
 

@@ -160,7 +160,9 @@ static PlanState run_back_half(Plan *plan, SplitCompile *compile, Artifact bitco
 }
 
 static PlanState compile_in_parts(Plan *plan, SplitCompile *compile) {
-    JobSpec partition = {STEP_PARTITION, .arguments = compile->halves.back};
+    static const char *lines[] = {CICC_LINE_INFO};
+    bool has_lines = strings_contain(&compile->halves.back, CICC_LINE_INFO);
+    JobSpec partition = {STEP_PARTITION, .arguments = {lines, has_lines}};
     PlanState all = PLAN_DONE;
     Artifact bitcode;
 

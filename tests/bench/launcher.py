@@ -121,13 +121,18 @@ def launcher(bench):
             source.edit("kernel")
             own["edited"].append(source.compile(NVVMC, env=env))
             own["nvcc"].append(source.compile())
+            daemon.call(Type.CLEAR).ok()
+            own["split cold"].append(source.compile(NVVMC, "--split", env=env))
+            source.edit("kernel")
+            own["split edited"].append(source.compile(NVVMC, "--split", env=env))
+        source.compile(NVVMC, env=env)
         for rival in ("ccache", "sccache"):
             own[rival].append(source.compile(tool(rival), env=env))
         own |= zip(("hit", "ccache hit", "sccache hit"), hits_of(source, env), strict=True)
         for name, samples in own.items():
             times[name].append(samples)
 
-    assert_all_were_cached(daemon, miss=2 * rounds * len(sources), hit=120 * len(sources))
+    assert_all_were_cached(daemon, miss=(4 * rounds + 1) * len(sources), hit=120 * len(sources))
     counts = dict(map(str.split, run("ccache", "--print-stats", env=env).stdout.splitlines()))
     assert int(counts["direct_cache_hit"]) >= 100 * len(sources), counts
 
@@ -138,22 +143,26 @@ def launcher(bench):
     yield result("nothing changed", "hit", "a ccache hit", "ccache hit", faster=1.3, charted=True)
     yield result("nothing changed", "hit", "an sccache hit", "sccache hit")
     yield result("one kernel edited", "edited", "nvcc", "nvcc", faster=2, charted=True)
+    yield result("one kernel edited, --split", "split edited", "nvcc", "nvcc", faster=3)
     yield result("one kernel edited", "edited", "a ccache miss", "ccache")
     yield result("one kernel edited", "edited", "an sccache miss", "sccache")
     yield result("one at a time, cold", "cold", "nvcc", "nvcc", faster=1.3)
+    yield result("one at a time, cold, --split", "split cold", "nvcc", "nvcc")
 
 
 def launcher_host_edit(bench):
-    daemon, ours, theirs = warm_daemon(bench), [], []
+    daemon, ours, split, theirs = warm_daemon(bench), [], [], []
     for source in sources_of(bench):
         source = replace(source, words=[*without(ARCH_OPTION, source.words), *THREE_ARCHS])
-        source.compile(NVVMC, env=daemon.env)
-        source.edit("host")
-        ours.append([source.compile(NVVMC, env=daemon.env)])
+        for times, words in ((ours, [NVVMC]), (split, [NVVMC, "--split"])):
+            source.compile(*words, env=daemon.env)
+            source.edit("host")
+            times.append([source.compile(*words, env=daemon.env)])
         theirs.append([source.compile()])
-    assert_all_were_cached(daemon, miss=2 * len(ours))
+    assert_all_were_cached(daemon, miss=4 * len(ours))
     work = f"nvvmc nvcc, {len(ours)} files: host code edited, three architectures"
     yield Result(work, by_round(ours), "nvcc", by_round(theirs), faster=1.4)
+    yield Result(f"{work}, --split", by_round(split), "nvcc", by_round(theirs), faster=2)
 
 
 def resident_memory(roots):

@@ -34,7 +34,7 @@ static int read_module(Unit *unit, Input input) {
         return -EINVAL;
 
     /* It always has lines, for its messages. */
-    if (!strings_contain(&unit->job->spec.arguments, "-generate-line-info"))
+    if (!strings_contain(&unit->job->spec.arguments, CICC_LINE_INFO))
         LLVMStripModuleDebugInfo(unit->module);
     return 0;
 }

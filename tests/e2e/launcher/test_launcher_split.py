@@ -5,13 +5,16 @@ import random
 import re
 import struct
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from harness import cuda_tool
+from harness import cuda_tool, wait_for
+from harness.command_line import background
 from harness.device_code import cuobjdump, machine_code, ptxas
 from harness.executor import Launch, Pointer, execute
+from harness.farm import Casd, executor, full
 from harness.launcher import LEAN, assert_same, describe_file
 
 SEED = int(os.environ.get("LAUNCHER_SEED", 1))
@@ -113,6 +116,7 @@ def check(project, arch="-arch=sm_90", *flags):
     assert (launch.result.status, launch.result.stderr) == (0, plain.stderr)
     fatbins = launch.result.files["k.fatbin"], plain.files["k.fatbin"]
     launch.described, expected = (describe(fatbin, arch) for fatbin in fatbins)
+    assert len(expected["symbols"]) > 20
     for aspect in expected:
         assert launch.described[aspect] == expected[aspect], aspect
 
@@ -166,7 +170,9 @@ def test_only_what_changed_is_compiled(project):
     assert compiled() == (0, 0)
     # This changes the module's id. Every kernel calls a function that has it in its name, but only
     # one kernel has it in its own.
-    project.edit("k.cu", "#define BUILTIN", "__device__ int earliest(int a) { return a; }\n#define BUILTIN")
+    project.edit(
+        "k.cu", "#define BUILTIN", "__device__ int earliest(int a) { return a; }\n#define BUILTIN"
+    )
     assert compiled() == (1, 1)
     assert project.launch(*command(), env=SPLIT).outcome == "hit"
     project.check(*command())
@@ -254,6 +260,25 @@ def test_a_toolkit_whose_halves_differ_is_not_split(project):
         launch = project.check(*command(), env=SPLIT)
     assert launch.jobs["cicc"] == 1 and not launch.jobs["cicc_part"]
     assert +splits(project) == {"unsupported_toolkit": 2}
+
+
+def test_a_farm_compiles_parts(project, cluster):
+    """Only a local worker can partition, and the first compile leaves that in the cache."""
+    daemon = project.daemon = cluster.start(None, "--executor", cluster.serve(Casd).url)
+    project.write("k.cu", SMALL % "*x = *x * 0.5f + 3;")
+    arguments = [LEAN, "-ptx", "k.cu", "-o", "out/k.ptx"]
+    project.launch(*arguments, env=SPLIT)
+    expected = project.plain(*arguments, "-fmad=false").files["k.ptx"]
+
+    before = executor(daemon)["jobs"]
+    launcher = ["--split", project.nvcc, *arguments, "-fmad=false"]
+    with ExitStack() as stack:
+        with full(daemon):
+            build = stack.enter_context(background(*launcher, env=daemon.env, cwd=project.folder))
+            wait_for(lambda: executor(daemon)["jobs"] >= before + 3, "the probe and its two parts")
+        assert build.wait() == 0
+    assert (project.out / "k.ptx").read_bytes() == expected
+    assert +splits(project) == {"in_parts": 2} and not executor(daemon)["failed"]
 
 
 @pytest.mark.parametrize("root", os.environ.get("NVVMD_OTHER_TOOLKITS", "").split())
