@@ -103,8 +103,7 @@ static void report_parts(Plan *plan, const StepRequest *parts, size_t count) {
 
 /* cicc. */
 
-/* By itself the front half exits with 0 whatever it finds. The source that it quotes is indented.
- */
+/* The front half exits with 0 whatever it finds. The source that it quotes is indented. */
 static bool tells_of_error(Bytes log) {
     for (Bytes line; bytes_next_line(&log, &line);)
         if (!bytes_start_with(line, " ") &&
@@ -228,14 +227,25 @@ static PlanState probe_toolkit(Plan *plan, SplitCommand *split) {
     return give_up(plan, SPLIT_UNSUPPORTED_TOOLKIT, "cicc's halves do not give what cicc gives");
 }
 
+/* Parts are shared by their fingerprints, which hold only for bitcode that cicc has written. */
+static bool could_plant_bitcode(const CompileRequest *request) {
+    array_foreach (input, &request->inputs)
+        if (streq(input->name, CICC_BITCODE))
+            return true;
+    array_foreach (argument, &request->arguments)
+        if (strstr(*argument, CICC_BITCODE))
+            return true;
+    return false;
+}
+
 static PlanState split_cicc(Plan *plan, SplitCommand *split) {
     SplitCompile *source = &split->source;
 
     if (is_new(&split->plain_probe)) {
         const char *unknown = cicc_halve(&source->halves, plan->request->arguments, &plan->arena);
 
-        if (unknown)
-            return give_up(plan, SPLIT_UNSUPPORTED_OPTION, unknown);
+        if (unknown || could_plant_bitcode(plan->request))
+            return give_up(plan, SPLIT_UNSUPPORTED_OPTION, unknown ?: CICC_BITCODE);
         source->command = command_of(plan->request);
         source->inputs = plan->inputs;
         set_up_probe(plan, split);

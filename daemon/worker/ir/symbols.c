@@ -97,6 +97,14 @@ const char *symbol_ptx_name(Arena *arena, LLVMValueRef symbol, bool root, unsign
     return name;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp(value_name(*(const LLVMValueRef *)a), value_name(*(const LLVMValueRef *)b));
+}
+
+void symbols_sort(Values symbols) {
+    array_sort(&symbols, compare_names);
+}
+
 Map set_of(Arena *arena, Values values) {
     Map set = {0};
 

@@ -12,6 +12,8 @@
 /* Functions, variables and aliases, without LLVM's own llvm.* ones. */
 Values symbols_of(Unit *unit, LLVMModuleRef module);
 LLVMValueRef symbol_named(LLVMModuleRef module, const char *name);
+/* By name, in place. */
+void symbols_sort(Values symbols);
 Map set_of(Arena *arena, Values values);
 /* The function or variable that an alias, or it itself, stands for. NULL for a place within one. */
 LLVMValueRef alias_target(LLVMValueRef symbol);

@@ -39,14 +39,10 @@ static int read_module(Unit *unit, Input input) {
     return 0;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(value_name(*(const LLVMValueRef *)a), value_name(*(const LLVMValueRef *)b));
-}
-
 static Values list_roots(Unit *unit) {
     Values roots = symbols_take_used(unit, unit->module), unique = {0};
 
-    array_sort(&roots, compare_names);
+    symbols_sort(roots);
     array_foreach (root, &roots)
         if (root == roots.items || *root != root[-1])
             *array_push(unit->arena, &unique) = *root;

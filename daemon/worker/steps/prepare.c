@@ -77,13 +77,9 @@ static bool can_split(const Unit *unit) {
     return !is_library(unit) && !wants_full_debug(unit) && !assembly_size;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(value_name(*(const LLVMValueRef *)a), value_name(*(const LLVMValueRef *)b));
-}
-
 /* The order in which the source defines things leaves no trace. */
 static int split(Unit *unit, Values roots, ValueLists *parts) {
-    array_sort(&roots, compare_names);
+    symbols_sort(roots);
     if (group_roots(unit, roots, parts) < 0)
         return -EINVAL;
     *parts = bundle_groups(unit, *parts, PART_COST, 0);

@@ -215,6 +215,7 @@ SMALL = "__global__ void k(int *x) { %s }\n"
         ("-G", SMALL % "", "unsupported_option"),
         ("-rdc=true", SMALL % "", "unsupported_option"),
         ("-Xcicc=-O1", SMALL % "", "unsupported_option"),
+        ("-Xcicc=--gen_c_file_name,nvvmd-module.bc", SMALL % "", "unsupported_option"),
         ("-w", SMALL % "*x = none;", "messages"),
         ("-Werror=all-warnings", SMALL % "int unused;", "messages"),
         ("-w", "struct Big { char c[40000]; };\n__global__ void k(Big) {}\n", "messages"),

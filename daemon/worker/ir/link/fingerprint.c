@@ -188,7 +188,8 @@ bool fingerprinter_init(Fingerprinter *p, Unit *unit, Values roots) {
 /* Walking. */
 
 static size_t meet(Fingerprinter *p, Entities *met, Entity *entity) {
-    if (TAKE(entity->last_walk, p->walk) != p->walk) {
+    if (entity->last_walk != p->walk) {
+        entity->last_walk = p->walk;
         entity->place = met->count;
         *array_push(p->unit->arena, met) = entity;
     }
