@@ -1,5 +1,6 @@
 #include "cache/table.h"
 
+#include <unistd.h>
 #include <xxhash.h>
 
 #define FIRST_BUCKET_COUNT 16
@@ -7,7 +8,7 @@
 static uint64_t process_seed;
 
 __attribute__((constructor)) static void choose_seed(void) {
-    arc4random_buf(&process_seed, sizeof(process_seed));
+    (void)!getentropy(&process_seed, sizeof(process_seed));
 }
 
 uint64_t table_hash(Bytes bytes, uint64_t previous) {

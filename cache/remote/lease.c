@@ -1,5 +1,7 @@
 #include "cache/remote/lease.h"
 
+#include <unistd.h>
+
 #include "cache/remote/signed_entry.h"
 #include "protocol/base/clock.h"
 
@@ -23,7 +25,8 @@ int lease_write(Buffer *buffer, const Keyring *keyring, const Address *step, uin
     Address address = address_of_lease(step);
     uint8_t nonce[16];
 
-    arc4random_buf(nonce, sizeof(nonce));
+    if (getentropy(nonce, sizeof(nonce)) < 0)
+        return -errno;
     buffer_add_u64(&value, time_of_day_ms() + duration_ms);
     buffer_add(&value, BYTES(nonce, sizeof(nonce)));
     if (value.failed)

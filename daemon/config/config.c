@@ -1,6 +1,6 @@
 #include "daemon/config/config.h"
 
-#include <uv.h>
+#include <sched.h>
 
 #include "cache/thread.h"
 #include "daemon/config/ini_file.h"
@@ -180,7 +180,8 @@ static uint64_t usable_cpus(void) {
     _cleanup_(buffer_deinit) Buffer own = {0};
     _cleanup_(buffer_deinit) Buffer quota = {0};
     _cleanup_(arena_deinit) Arena arena = MUST_ARENA;
-    uint64_t count = uv_available_parallelism();
+    cpu_set_t cpus[16]; /* for 16,384 of them */
+    uint64_t count = sched_getaffinity(0, sizeof cpus, cpus) ? 1 : CPU_COUNT_S(sizeof cpus, cpus);
     char *rest;
 
     /* A container's share is in its cgroup, as "QUOTA PERIOD" or "max PERIOD". */
