@@ -93,6 +93,12 @@ const char *path_make_absolute(const char *path, Arena *arena) {
     return getcwd(folder, sizeof folder) ? arena_printf(arena, "%s/%s", folder, path) : NULL;
 }
 
+const char *path_before(const char *path, const char *marker, Arena *arena) {
+    const char *end = path ? strstr(path, marker) : NULL;
+
+    return end ? arena_copy(arena, BYTES(path, (size_t)(end - path))) : NULL;
+}
+
 const char *path_parent(const char *path, Arena *arena) {
     if (!path)
         return NULL;

@@ -24,6 +24,8 @@ const char *path_of_private_config(Arena *arena);
 const char *path_in_prefix(const char *relative, Arena *arena);
 const char *path_make_absolute(const char *path, Arena *arena);
 const char *path_parent(const char *path, Arena *arena);
+/* What comes before the first `marker` in the path. */
+const char *path_before(const char *path, const char *marker, Arena *arena);
 
 /*
  * The first executable of that name on PATH that `accept`, if given, takes. The result is `found`,

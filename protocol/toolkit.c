@@ -105,10 +105,18 @@ static const char *root_in_python_prefix(const char *prefix, Arena *arena) {
                       find_below(prefix, "lib/python3*/*-packages/nvidia/cuda_nvcc", arena), arena);
 }
 
+/* What pip installed together with our own wheel, whose environment need not be active. */
+static const char *root_beside_wheel(Arena *arena) {
+    const char *site = path_before(path_in_prefix("", arena), "/nvvmd/_bundle/", arena);
+
+    return site ? root_if_toolkit(find_below(site, "nvidia/cu[0-9]*", arena), arena) : NULL;
+}
+
 static const char *root_from_pip(Arena *arena) {
     const char *home = getenv("HOME");
 
-    return root_in_python_prefix(getenv("VIRTUAL_ENV"), arena)
+    return root_beside_wheel(arena)
+        ?: root_in_python_prefix(getenv("VIRTUAL_ENV"), arena)
         ?: root_in_python_prefix(getenv("CONDA_PREFIX"), arena)
         ?: root_in_python_prefix(home ? arena_printf(arena, "%s/.local", home) : NULL, arena)
         ?: root_in_python_prefix("/usr/local", arena);

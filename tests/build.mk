@@ -53,8 +53,8 @@ TIDY_FLAGS = -std=gnu11 $(PROJECT_CPPFLAGS) -isystem $$($(LLVM_CONFIG) --include
 lint: setup-test ## check the format and the layers, and run clang-tidy, ruff, mypy and the compiler's warnings
 	clang-format-22 --dry-run --Werror $(C_FILES)
 	$(PYTHON) tests/layers.py
-	.deps/bin/ruff check --quiet tests client/python docs/examples
-	.deps/bin/ruff format --quiet --diff tests client/python docs/examples
+	.deps/bin/ruff check --quiet tests client docs/examples
+	.deps/bin/ruff format --quiet --diff tests client docs/examples
 	PYTHONPATH=.deps/mypy MYPYPATH=client/python python3 -m mypy --strict --ignore-missing-imports \
 		--cache-dir $(BUILD)-lint/mypy $(call files_below,client docs,*.py)
 	+$(WITH_TOOLKIT) $(SUBMAKE) BUILD=$(BUILD)-lint WERROR=1 test-programs

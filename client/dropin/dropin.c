@@ -21,12 +21,6 @@ const char *real_tool_in(const char *folder, const char *name, Arena *arena) {
     return folder ? real_tool(arena_printf(arena, "%s/%s", folder, name), arena) : NULL;
 }
 
-const char *path_before(const char *path, const char *marker, Arena *arena) {
-    const char *end = path ? strstr(path, marker) : NULL;
-
-    return end ? arena_copy(arena, BYTES(path, (size_t)(end - path))) : NULL;
-}
-
 bool reply_is_from_tool(const NvvmcReply *reply) {
     return nvvmc_reply_status(reply) == NVVMC_OK || nvvmc_reply_tool_status(reply) != 0;
 }

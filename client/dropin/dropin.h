@@ -20,8 +20,6 @@ bool environment_has_any(const char *const *names);
 /* The path made absolute, if a real tool is there. */
 const char *real_tool(const char *path, Arena *arena);
 const char *real_tool_in(const char *folder, const char *name, Arena *arena);
-/* What comes before the first `marker` in the path. */
-const char *path_before(const char *path, const char *marker, Arena *arena);
 
 /* Whether the reply holds the tool's own verdict, good or bad, rather than the daemon's. */
 bool reply_is_from_tool(const NvvmcReply *reply);

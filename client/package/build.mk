@@ -44,3 +44,30 @@ dist: ## pack the sources of this git checkout as build/nvvmd-VERSION.tar.gz
 
 deb: all ## make build/nvvmd_VERSION_ARCH.deb
 	@client/package/deb.sh '$(VERSION)' '$(DEB_MAINTAINER)'
+
+# The bundle is the same objects, linked once more: with LLVM's archives, and with the other
+# libraries in lib/bundled. Unlike a RUNPATH, an RPATH also finds what those libraries need.
+BUNDLE := $(BUILD)/nvvmd-$(VERSION)-linux-$(shell uname -m)
+AS_BUNDLED := BUILD=$(BUILD)/bundled OBJ=$(OBJ) BUNDLED=1
+PACK := tar --owner 0 --group 0 --mode go=rX --sort name --xz -cf
+export XZ_OPT ?= -6
+
+ifdef BUNDLED
+LINK += -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/$(shell realpath -m --relative-to=$(@D) $(BUILD)/lib/bundled)'
+WORKER_LIBS := $(shell $(LLVM_CONFIG) --link-static --ldflags --libs native nvptx passes irreader linker) \
+	-l:libstdc++.a -lz $(filter-out $(LLVM_LIBS),$(WORKER_LIBS))
+$(WORKER_PROGRAM): $(call objects,client/package/arc4random.c)
+endif
+
+.PHONY: bundle-tree bundle wheel
+
+bundle-tree: all
+	+@$(SUBMAKE) $(AS_BUNDLED) all
+	@BUILD=$(BUILD)/bundled CC='$(CC)' LLVM_CONFIG='$(LLVM_CONFIG)' client/package/bundle.sh $(BUNDLE)
+
+bundle: bundle-tree ## make build/nvvmd-VERSION-linux-ARCH.tar.xz, which needs only glibc and CUDA
+	$(PACK) $(BUNDLE).tar.xz -C $(BUILD) $(notdir $(BUNDLE))
+
+wheel: bundle-tree ## pack that and the Python package as build/nvvmd-VERSION-*.whl
+	@rm -f $(BUILD)/nvvmd-*.whl
+	@$(PYTHON) client/package/wheel_backend.py $(BUNDLE) $(BUILD)
