@@ -21,10 +21,12 @@ from runner import Gpu
 
 KIND = os.environ.get("NVVMD_GPU", "90")
 IS_REAL = KIND == "real"
+IS_THOROUGH = IS_REAL or "NVVMD_GPU_KIT" in os.environ
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_gpu(why): needs what only the real driver can do")
+    config.addinivalue_line("markers", "thorough(why): slow, and only for a GPU or the kit")
     if hasattr(config, "workerinput"):
         return
     config.add_cleanup((stack := ExitStack()).close)
@@ -41,6 +43,8 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if not IS_REAL and (marker := item.get_closest_marker("real_gpu")):
         pytest.skip(f"needs a GPU: {marker.args[0]}")
+    if not IS_THOROUGH and (marker := item.get_closest_marker("thorough")):
+        pytest.skip(f"for a GPU or the kit: {marker.args[0]}")
 
 
 @pytest.fixture(autouse=True)

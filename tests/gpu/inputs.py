@@ -9,15 +9,17 @@ import sys
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+from differential import random_ir
 from harness import BUILD, clang, corpus_programs, run
 from harness.daemon import temporary_daemon
 from harness.examples import EXAMPLES, build_example
 from harness.llc import compile_with_llc
 from harness.tools import nvcc_ptx
+from meaning import groups
 from meaning.cpu import run_on_cpu
-from meaning.groups import GROUPS
 
 KERNELS = Path(__file__).with_name("kernels")
 INPUTS = BUILD / "tests/gpu"
@@ -33,8 +35,16 @@ MODULES = {
     "features": ((*FEATURES, "-O3"), {"headers": True}),
     "features-lines": ((*FEATURES, "-gline-tables-only"), {"headers": True}),
     "features-debug": ((*FEATURES, "-O0", "-g"), {"headers": True}),
+    "workloads": (("workloads.cu", "-O3"), {"headers": True}),
     "printf": (("printf.c",), {"language": "c"}),
     "transpose": (("transpose.cl", "-cl-std=CL1.2"), {"language": "cl"}),
+}
+# The fixed cases, and a run of random programs in each style.
+GROUPS = groups.GROUPS | {
+    f"random{first}": groups.Group(
+        partial(map, random_ir.generate, range(first, first + random_ir.RUN)), random_ir.module
+    )
+    for first in range(0, len(random_ir.STYLES) * random_ir.RUN, random_ir.RUN)
 }
 
 
@@ -92,7 +102,7 @@ def llc_ptx(program):
 
 
 def make_reference(group):
-    """A group of tests/meaning's kernels, and what they compute on the CPU."""
+    """A group of generated kernels, and what they compute on the CPU."""
     cases = list(GROUPS[group].cases())
     (INPUTS / f"meaning-{group}.ll").write_text(ir := GROUPS[group].write(cases))
     outputs = run_on_cpu(ir, cases)

@@ -7,6 +7,7 @@ import ctypes
 import multiprocessing
 import os
 import tempfile
+import time
 from ctypes import byref, c_char_p, c_size_t, c_uint64
 
 from driver import Driver, GpuError
@@ -17,6 +18,7 @@ BUFFER_STRIDE = 2 << 20
 MULTIPROCESSOR_COUNT = 16
 MAX_DYNAMIC_SHARED = 8
 SCRUBBED_SHARED = 64 << 10
+TIMED_ROUNDS = 3
 
 # Zeroes shared memory, so that a kernel that reads what it never wrote is repeatable.
 SCRUB = b"""
@@ -90,7 +92,15 @@ class Context(Driver):
         self.stdout.truncate()
         return text
 
-    def run(self, image, launches, buffers, variables, on_launch):
+    def seconds_of(self, module, launches, addresses, repeats):
+        """They queue up, so the host's part is hidden if a kernel runs for longer than that."""
+        start = time.perf_counter()
+        for launch in launches * repeats:
+            self.launch(module, launch, addresses)
+        self.call("cuCtxSynchronize")
+        return (time.perf_counter() - start) / repeats
+
+    def run(self, image, launches, buffers, variables, repeats, on_launch):
         module = self.create("cuModuleLoadData", image)
         self.call("cuMemsetD8_v2", self.arena, 0, c_size_t(ARENA_SIZE))
         addresses = list(map(self.address, range(len(buffers))))
@@ -110,6 +120,11 @@ class Context(Driver):
             {name: self.read(*self.variable(module, name)) for name in variables},
             self.take_printed(),
         )
+        if repeats:
+            rounds = range(TIMED_ROUNDS)
+            outcome.seconds = min(
+                self.seconds_of(module, launches, addresses, repeats) for _ in rounds
+            )
         self.call("cuModuleUnload", module)
         return outcome
 
@@ -146,10 +161,11 @@ class Gpu:
             raise answer
         return answer
 
-    def run(self, image, launches, buffers=(), variables=None, seconds=30):
+    def run(self, image, launches, buffers=(), variables=None, seconds=30, repeats=0):
         """
         Loads an image, fills the buffers and those variables that have bytes, and makes the
-        launches. The Outcome has the buffers and variables as they are afterwards.
+        launches. The Outcome has the buffers and variables as they are afterwards. With
+        `repeats`, the launches are then timed.
         """
         if not self.child:
             spawning = multiprocessing.get_context("spawn")
@@ -157,6 +173,6 @@ class Gpu:
             self.child = spawning.Process(target=serve, args=[theirs, self.library], daemon=True)
             self.child.start()
             theirs.close()
-        self.pipe.send((image, launches, [bytes(data) for data in buffers], variables or {}))
+        self.pipe.send((image, launches, list(map(bytes, buffers)), variables or {}, repeats))
         self.receive(60)
         return self.receive(seconds)

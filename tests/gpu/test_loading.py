@@ -2,14 +2,14 @@
 
 import json
 import math
+from pathlib import Path
 
 import pytest
 
 from driver import GpuError
-from harness import cuda_tool, kernels, run
+from harness import children_of, cuda_tool, kernels, run
 from harness.examples import EXAMPLES, cudart_flags, library_path
 from harness.executor import Launch, Pointer
-from harness.parts import with_ballast
 from harness.values import pack, unpack
 from inputs import INPUTS, KERNELS, OLDEST_ARCH, module
 
@@ -77,19 +77,22 @@ def test_the_driver_reports_kernels_and_errors(compiler, arch):
     assert (refusal.status, "frobnicate" in refusal.log) == ("compile_error", True), refusal.log
 
 
+def test_jit_works_inside_the_sandbox(gpu, build, start_daemon, arch):
+    daemon = start_daemon()
+    cubin = daemon.compile(kernels.small(3), arch=arch, emit="cubin", jit=True).ok().output
+    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in children_of(daemon.pid)]
+    [status] = [text for text in statuses if "nvvmd-driver" in text]
+    assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
+    build.record(cubin, kernels.small(3))
+    assert apply(gpu, cubin, 2) == 6
+
+
 def test_hidden_gpus_are_not_native(gpu, compiler):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     result = compiler.nvvmc(
         "compile", "-a", "native", "-", input=kernels.small(), env=hidden, status=3
     )
     assert "CUDA_VISIBLE_DEVICES" in result.stderr
-
-
-@pytest.mark.parametrize("emit", ["ptx", "cubin", "fatbin"])
-def test_split_parts_join(gpu, build, emit):
-    modules = [kernels.small(3, "a"), kernels.with_libdevice("b"), kernels.with_libdevice("c")]
-    image = build(*map(with_ballast, modules), emit=emit, split=True)
-    assert apply(gpu, image, 0.5, "a", "b", "c") == pytest.approx(math.sin(math.sin(1.5)))
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,24 @@ import zlib
 import pytest
 
 from harness.executor import Launch, Pointer
+from harness.faults import assert_it_computes, fault, faults_with, is_excused
 from harness.values import pack, unpack
-from inputs import INPUTS
-from meaning.groups import GROUPS
+from inputs import GROUPS, INPUTS
 from meaning.routes import launch
 
 THREADS = 2048
 SHAPE = {"grid": (8, 1, 1), "block": (256, 1, 1)}
+ON_THE_EXECUTOR = pytest.mark.thorough("the end-to-end tests run these on the executor")
+
+
+@ON_THE_EXECUTOR
+@pytest.mark.parametrize("name", faults_with("expect"))
+def test_a_fault_of_the_back_ends_is_avoided(gpu, compiler, build, arch, backend, name):
+    text = fault(name)
+    if not is_excused(text, compiler.compile(text, arch=arch, backend=backend)):
+        ptx = build.output(text, backend=backend, emit="ptx").decode()
+        cubin = build(text, backend=backend)
+        assert_it_computes(text, ptx, execute=lambda _, *work: gpu.run(cubin, *work))
 
 
 def outputs_of(gpu, cubin, cases):
@@ -23,7 +34,7 @@ def outputs_of(gpu, cubin, cases):
         yield from gpu.run(cubin, launches, buffers).buffers[1::2]
 
 
-@pytest.mark.real_gpu("the end-to-end tests run these on the executor")
+@ON_THE_EXECUTOR
 @pytest.mark.parametrize("group", GROUPS)
 def test_operations_equal_the_cpus(gpu, build, arch, backend, group):
     if int(arch[3:]) < GROUPS[group].oldest_arch:

@@ -70,6 +70,7 @@ class Outcome:
     variables: dict = field(default_factory=dict)
     printed: str = ""
     instructions: int = 0  # over all threads and launches; a GPU does not tell
+    seconds: float = 0  # where a GPU test timed the launches
 
 
 class _PtxLaunch(ctypes.Structure):

@@ -1,28 +1,26 @@
 """
-Inputs that a back end, left alone, compiles wrongly. Each is compiled by every route, assembled,
-and executed. A file in faults/ says in its comments what is right for its kernel, whose first
-argument is a buffer of 64-bit words:
-
-    ; in: WORDS             the buffer's first words; the rest are zero
-    ; arguments: HEX...     the bytes of each further argument; +N is an address in the buffer
-    ; expect: WORDS         the buffer's first words afterwards
-    ; ptx: PATTERN          what the PTX has, where executing it would not tell
-    ; or refuse: PATTERN    a refusal is right too, if its message matches
-
-A file that says none of this has a test of its own below.
+Each input in faults/ is compiled by every route, assembled, and executed. harness/faults.py reads
+from its comments what is right. A file that says nothing there has a test of its own below.
 """
 
 import itertools
 import re
 import struct
-from pathlib import Path
 
 import pytest
 
 from harness import clang
 from harness.executor import Fault, Launch, Pointer, execute
+from harness.faults import (
+    FAULTS,
+    assert_it_computes,
+    comment,
+    fault,
+    faults_with,
+    is_excused,
+    run_kernel,
+)
 
-FAULTS = Path(__file__).with_name("faults")
 BACKENDS = ["nvvm", "llvm"]
 ARCHS = pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
 ROUTES = pytest.mark.parametrize(
@@ -30,20 +28,6 @@ ROUTES = pytest.mark.parametrize(
     [{"backend": backend, "arch": arch} for backend in BACKENDS for arch in ("sm_80", "sm_100")],
     ids=lambda route: "-".join(route.values()),
 )
-BUFFER_WORDS = 128
-
-
-def fault(name):
-    return (FAULTS / name).read_text()
-
-
-def comment(text, key):
-    match = re.search(rf"^; {key}: (.*)", text, re.MULTILINE)
-    return match[1] if match else ""
-
-
-def words(text, key):
-    return [int(word, 0) % 2**64 for word in comment(text, key).split()]
 
 
 def assembled(daemon, *modules, **meta):
@@ -52,37 +36,17 @@ def assembled(daemon, *modules, **meta):
     return daemon.compile(*modules, **meta).ok().output.decode()
 
 
-def run_kernel(ptx, given=(), arguments=(), **options):
-    [name] = re.findall(r"\.entry (\w+)", "".join(ptx))
-    layout = struct.Struct(f"<{BUFFER_WORDS}Q")
-    buffer = layout.pack(*given, *[0] * (BUFFER_WORDS - len(given)))
-    outcome = execute(ptx, [Launch(name, [Pointer(0), *arguments])], [buffer], **options)
-    return list(layout.unpack(outcome.buffers[0]))
-
-
 @ROUTES
-@pytest.mark.parametrize(
-    "name",
-    sorted(
-        path.name for path in FAULTS.glob("*.ll") if comment(path.read_text(), "(?:expect|ptx)")
-    ),
-)
+@pytest.mark.parametrize("name", faults_with("(?:expect|ptx)"))
 def test_the_kernel_computes_what_it_says(warm_daemon, name, route):
     text = fault(name)
-    reply = warm_daemon.compile(text, **route)
-    if reply.status == "compile_error" and (excuse := comment(text, "or refuse")):
-        assert re.search(excuse, reply.message)
+    if is_excused(text, warm_daemon.compile(text, **route)):
         return
 
     ptx = assembled(warm_daemon, text, **route)
     assert re.search(comment(text, "ptx"), ptx, re.DOTALL)
-    if expected := words(text, "expect"):
-        arguments = [
-            Pointer(0, int(word)) if word.startswith("+") else bytes.fromhex(word)
-            for word in comment(text, "arguments").split()
-        ]
-        got = run_kernel(ptx, words(text, "in"), arguments)[: len(expected)]
-        assert list(map(hex, got)) == list(map(hex, expected))
+    if comment(text, "expect"):
+        assert_it_computes(text, ptx)
 
 
 @ROUTES
