@@ -40,6 +40,7 @@ int rewrite_kernel_parameters(Unit *unit);
 int rewrite_addresses(Unit *unit);
 int rewrite_allocas(Unit *unit);
 int rewrite_noalias(Unit *unit);
+int rewrite_mixed_pointers(Unit *unit);
 int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
 int rewrite_recursion(Unit *unit);

@@ -92,3 +92,37 @@ void trace_address(Unit *unit, Trace *trace, Value address) {
         use_foreach (use, trace->derived.items[next])
             follow_use(unit, trace, use);
 }
+
+Trace trace_variables(Unit *unit) {
+    Trace trace = {0};
+
+    function_foreach (function, unit->module)
+        instruction_foreach (instruction, function)
+            if (LLVMIsAAllocaInst(instruction))
+                trace_address(unit, &trace, instruction);
+    return trace;
+}
+
+static bool writes(LLVMUseRef use) {
+    Value user = LLVMGetUser(use);
+
+    if (LLVMIsAStoreInst(user))
+        return use == LLVMGetOperandUse(user, 1);
+    return LLVMIsAMemIntrinsic(user) && use == LLVMGetOperandUse(user, 0);
+}
+
+bool is_written(const Trace *trace) {
+    array_foreach (value, &trace->derived)
+        use_foreach (use, *value)
+            if (writes(use))
+                return true;
+    return false;
+}
+
+void hide_address(Unit *unit, Value pointer) {
+    Value bits = emit_bits_of(unit, pointer);
+
+    LLVMReplaceAllUsesWith(pointer,
+                           emit_from_bits(unit, emit_opaque(unit, bits), LLVMTypeOf(pointer)));
+    LLVMSetOperand(bits, 0, pointer);
+}

@@ -16,3 +16,10 @@ typedef struct Trace {
 } Trace;
 
 void trace_address(Unit *unit, Trace *trace, Value address);
+/* Of all local variables. */
+Trace trace_variables(Unit *unit);
+bool is_written(const Trace *trace);
+
+/* Gives the uses of a pointer one about which an optimiser knows nothing, where the builder stands.
+ */
+void hide_address(Unit *unit, Value pointer);

@@ -34,24 +34,11 @@ bool is_grid_constant(Value kernel, unsigned index) {
 
 static void hide_parameter(Unit *unit, Value kernel, Value parameter) {
     position_at_start(unit, kernel);
-
-    Value address = emit_bits_of(unit, parameter);
-
-    LLVMReplaceAllUsesWith(parameter,
-                           emit_from_bits(unit, emit_opaque(unit, address), LLVMTypeOf(parameter)));
-    LLVMSetOperand(address, 0, parameter);
-}
-
-static bool is_written_by(LLVMUseRef use) {
-    Value user = LLVMGetUser(use);
-
-    if (LLVMIsAStoreInst(user))
-        return use == LLVMGetOperandUse(user, 1);
-    return LLVMIsAMemIntrinsic(user) && use == LLVMGetOperandUse(user, 0);
+    hide_address(unit, parameter);
 }
 
 static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
-    bool is_returned = false, is_written = false, is_volatile = false;
+    bool is_returned = false, is_volatile = false;
     Trace trace = {0};
 
     trace_address(unit, &trace, LLVMGetParam(kernel, index));
@@ -59,7 +46,6 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
         use_foreach (use, *value) {
             Value user = LLVMGetUser(use);
 
-            is_written |= is_written_by(use);
             is_volatile |= LLVMIsALoadInst(user) && LLVMGetVolatile(user);
             is_returned |=
                 LLVMIsAReturnInst(user) && !has_attribute(function_of(user), "alwaysinline");
@@ -67,7 +53,7 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
     }
 
     bool needs_copy =
-        is_old_reader(unit) ? is_returned : is_written && unit->backend == BACKEND_NVVM;
+        is_old_reader(unit) ? is_returned : is_written(&trace) && unit->backend == BACKEND_NVVM;
 
     if (is_volatile)
         hide_parameter(unit, kernel, LLVMGetParam(kernel, index));
@@ -81,12 +67,8 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
 /* In bytes. Once a variable's address has escaped, any load may be of it. */
 static uint64_t widest_load_of_variable(Unit *unit) {
     uint64_t widest = 0;
-    Trace trace = {0};
+    Trace trace = trace_variables(unit);
 
-    function_foreach (function, unit->module)
-        instruction_foreach (instruction, function)
-            if (LLVMIsAAllocaInst(instruction))
-                trace_address(unit, &trace, instruction);
     function_foreach (function, unit->module)
         instruction_foreach (load, function)
             if (LLVMIsALoadInst(load) &&
