@@ -170,9 +170,8 @@ def test_a_cache_that_hangs_fails_no_compile(start_to_hang):
         assert daemon.stop() == 0
 
 
-def test_a_cache_that_hangs_holds_up_no_record(start_daemon):
-    require_own_mounts()
-    daemon = start_daemon(config=QUICK, wrapper=OWN_MOUNTS)
+def test_a_cache_that_hangs_holds_up_no_record(start_to_hang):
+    daemon = start_to_hang()
     daemon.call(Type.PUT_RECORD, blobs=["another", "value"]).ok()
     with hung(daemon.cache, daemon.pid):
         assert daemon.call(Type.GET_RECORD, blobs=["key"]).ok().blobs == []
