@@ -62,7 +62,8 @@ class Program:
             sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
             command = ["clang-22", *FLAGS, *sanitizers, "-o", f"{folder}/program", "-xc", "-"]
             run(*command, input=source)
-            ran = subprocess.run(f"{folder}/program", env={}, stderr=subprocess.DEVNULL)
+            limited = ["prlimit", "--cpu=1", f"{folder}/program"]  # or it may never end
+            ran = subprocess.run(limited, env={}, stderr=subprocess.DEVNULL)
             return ran.returncode == 0
 
     def difference(self, got, expected):
