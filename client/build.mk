@@ -33,6 +33,6 @@ $(BUILD)/include/nvvmc.h: client/nvvmc.h
 	install -D -m 644 $< $@
 
 # The library is linked in: every shared object costs the command a tenth of a hit's time.
-$(NVVMC): $(call objects,$(wildcard client/cli/*.c client/editor/*.c)) $(LAUNCHER) $(CLIENT) $(PROTOCOL)
+$(NVVMC): $(call objects,$(call files_below,client/cli client/editor,*.c)) $(LAUNCHER) $(CLIENT) $(PROTOCOL)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CLIENT_LIBS)

@@ -8,6 +8,7 @@
 
 int compile_main(int argc, char **argv);
 int watch_main(int argc, char **argv);
+int lsp_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int env_main(int argc, char **argv);
 int stats_main(int argc, char **argv);

@@ -9,6 +9,7 @@ static const struct {
 } subcommands[] = {
     {"compile", compile_main, "compile IR or PTX to PTX, a cubin, LTO-IR, a fatbin or an object"},
     {"watch", watch_main, "compile again on every save, and show what changed"},
+    {"lsp", lsp_main, "show each kernel's cost in an editor, as a language server"},
     {"run", run_main, "run a command with the drop-in libNVVM and ptxas in place"},
     {"env", env_main, "print the settings that put the drop-ins in place"},
     {"stats", stats_main, "print the daemon's figures"},

@@ -61,7 +61,8 @@ static const Usage compile_usage = {
 static const Usage watch_usage = {
     "[OPTION]... INPUT...",
     "Compiles on every save, by kernel, and prints diagnostics and each kernel's registers and\n"
-    "spills with their change. Ctrl-C ends it.",
+    "spills with their change. An INPUT is IR, or one CUDA source, whose command comes from\n"
+    "compile_commands.json if it has one. Ctrl-C ends it.",
     table,
     ARRAY_SIZE(table),
 };
@@ -174,6 +175,8 @@ static Outcome read_arguments(Options *options, int argc, char **argv) {
             apply_option(options, index, value);
         else
             problem = check_llc_option(options, index, value);
+        options->has_more_than_arch |=
+            index >= 0 && index != ARCH && index != JSON && index != VERBOSE;
         first_problem = first_problem ?: problem;
     }
     return first_problem ? outcome_of(STATUS_INVALID_OPTION, first_problem) : OUTCOME_OK;

@@ -29,6 +29,7 @@ typedef struct Options {
 
     /* Only for watch. */
     bool watching, no_split;
+    bool has_more_than_arch; /* or than the ways to report */
     const char *front_end;
     Strings sources;
 } Options;

@@ -9,6 +9,7 @@
 
 /* Not IN_MODIFY, which comes while a file is half written. IN_ATTRIB is how `touch` shows. */
 #define EVENTS (IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_ATTRIB | IN_MOVE_SELF | IN_ONLYDIR)
+#define FOLDER_RETRY_MS 200
 
 int saves_init(Saves *saves) {
     *saves = (Saves){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
@@ -19,18 +20,26 @@ void saves_deinit(Saves *saves) {
     closep(&saves->fd);
 }
 
-static int add_watched(Saves *saves, Watched watched, Arena *arena) {
-    watched.descriptor = inotify_add_watch(saves->fd, watched.folder, EVENTS);
-    if (watched.descriptor < 0 && errno != ENOENT)
+static int add_watched(Saves *saves, const char *folder, const char *name, unsigned kind,
+                       Arena *arena) {
+    array_foreach (known, &saves->watched)
+        if (streq(known->name ?: "", name ?: "") && streq(known->folder, folder)) {
+            known->kind |= kind;
+            return 0;
+        }
+
+    int descriptor = inotify_add_watch(saves->fd, folder, EVENTS);
+    if (descriptor < 0 && errno != ENOENT)
         return -errno;
-    *array_push(arena, &saves->watched) = watched;
+    *array_push(arena, &saves->watched) = (Watched){
+        arena_strdup(arena, folder), name ? arena_strdup(arena, name) : NULL, kind, descriptor};
     return 0;
 }
 
 static int add_file(Saves *saves, const char *path, unsigned kind, Arena *arena) {
-    return add_watched(
-        saves, (Watched){path_parent(path, arena), arena_strdup(arena, basename(path)), kind, -1},
-        arena);
+    _cleanup_(arena_deinit) Arena scratch = {.exhausted = arena->exhausted};
+
+    return add_watched(saves, path_parent(path, &scratch), basename(path), kind, arena);
 }
 
 int saves_add(Saves *saves, const char *path, unsigned kind, Arena *arena) {
@@ -38,7 +47,7 @@ int saves_add(Saves *saves, const char *path, unsigned kind, Arena *arena) {
     struct stat status;
 
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return add_watched(saves, (Watched){path, NULL, kind, -1}, arena);
+        return add_watched(saves, path, NULL, kind, arena);
 
     /* Through a symbolic link, either end may be what changes. */
     int r = add_file(saves, path, kind, arena);
@@ -72,7 +81,7 @@ static unsigned handle_event(Saves *saves, const struct inotify_event *event) {
     unsigned saved = 0;
 
     if (event->mask & IN_Q_OVERFLOW)
-        return SAVED_INPUT | SAVED_SOURCE;
+        return UINT_MAX;
     if (event->mask & IN_MOVE_SELF)
         inotify_rm_watch(saves->fd, event->wd);
 
@@ -111,9 +120,9 @@ unsigned saves_collect(Saves *saves) {
     return saved;
 }
 
-bool saves_lack_a_folder(const Saves *saves) {
+int saves_timeout(const Saves *saves) {
     array_foreach (watched, &saves->watched)
         if (watched->descriptor < 0)
-            return true;
-    return false;
+            return FOLDER_RETRY_MS;
+    return -1;
 }

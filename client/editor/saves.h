@@ -7,7 +7,7 @@
 
 #include "protocol/base/arena.h"
 
-/* What was saved, as bits. */
+/* What was saved, as bits. A caller may use any others. */
 enum { SAVED_INPUT = 1 << 0, SAVED_SOURCE = 1 << 1 };
 
 typedef struct Watched {
@@ -24,9 +24,10 @@ typedef struct Saves {
 
 int saves_init(Saves *saves);
 void saves_deinit(Saves *saves);
-/* The file need not exist yet. */
+/* The file need not exist yet, and may have been added before. */
 int saves_add(Saves *saves, const char *path, unsigned kind, Arena *arena);
 
 /* Never waits. Call it when `fd` is readable, and now and then while a folder is missing. */
 unsigned saves_collect(Saves *saves);
-bool saves_lack_a_folder(const Saves *saves);
+/* For poll(): how soon that is, or -1. */
+int saves_timeout(const Saves *saves);

@@ -1,24 +1,20 @@
 /*
- * nvvmc watch. A save starts a round: wait for the saves to stop, run the front end if there is
- * one, read the inputs, compile, report. A newer save overtakes a round at any of these points.
+ * nvvmc watch, of IR. A save starts a round: wait for the saves to stop, run the front end if there
+ * is one, read the inputs, compile, report. A newer save overtakes a round at any of these points.
  *
  * All requests have one tag, so the daemon drops an older one only when the newer has arrived, and
  * the kernels that they share keep compiling.
  */
 
+#include "client/editor/watch.h"
+
 #include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "client/cli/report.h"
-#include "client/editor/front_end.h"
 #include "client/editor/saves.h"
+#include "client/editor/tracker.h"
 #include "protocol/base/list.h"
-
-/* An editor's save is several events, and "save all" is several files. */
-#define SETTLE_USEC 30000
-#define FOLDER_RETRY_MS 200
 
 typedef struct Round {
     List link;
@@ -32,7 +28,7 @@ typedef struct Watch {
     NvvmcClient *client;
     NvvmcQueue *queue;
     Saves saves;
-    FrontEnd front_end;
+    Subprocess front_end;
     int signals;
 
     List rounds;      /* the overtaken ones stay until the daemon has answered them */
@@ -51,7 +47,7 @@ static void round_free(Round *round) {
 }
 
 static void watch_deinit(Watch *watch) {
-    front_end_abandon(&watch->front_end);
+    subprocess_abandon(&watch->front_end);
     nvvmc_queue_free(watch->queue);
     nvvmc_client_free(watch->client);
     nvvmc_reply_free(watch->last);
@@ -62,8 +58,7 @@ static void watch_deinit(Watch *watch) {
     arena_deinit(&watch->arena);
 }
 
-/* An editor's problem matcher knows a round by these two lines. */
-static void add_stamp(Buffer *text, const char *event) {
+void add_stamp(Buffer *text, const char *event) {
     char clock[16];
     struct tm local;
 
@@ -152,7 +147,7 @@ static void begin_round(Watch *watch) {
         print_report(&text);
     }
 
-    int r = needs_front_end ? front_end_start(&watch->front_end, watch->options.front_end) : 0;
+    int r = needs_front_end ? subprocess_start(&watch->front_end, watch->options.front_end) : 0;
     if (r < 0)
         fail_front_end(watch, arena_printf(&round->build.arena, "cannot start: %s", strerror(-r)));
     else if (!needs_front_end)
@@ -168,7 +163,7 @@ static void notice_saves(Watch *watch, bool by_front_end) {
     watch->due = now_usec() + SETTLE_USEC;
 
     Round *overtaken = TAKE_PTR(watch->current);
-    front_end_abandon(&watch->front_end);
+    subprocess_abandon(&watch->front_end);
     if (overtaken && !overtaken->build.request)
         round_free(overtaken);
 }
@@ -177,7 +172,7 @@ static void check_front_end(Watch *watch) {
     int status;
 
     if (!watch->current ||
-        !front_end_reap(&watch->front_end, &status, &watch->current->front_end_log))
+        !subprocess_reap(&watch->front_end, &status, &watch->current->front_end_log))
         return;
 
     notice_saves(watch, true);
@@ -207,47 +202,22 @@ static void take_replies(Watch *watch) {
     }
 }
 
-static void take_signals(Watch *watch) {
-    struct signalfd_siginfo info;
-
-    while (read(watch->signals, &info, sizeof info) > 0)
-        if (info.ssi_signo != SIGCHLD)
-            watch->exit_code = EXIT_DONE;
-}
-
 static void wait_for_news(Watch *watch) {
     struct pollfd sources[] = {
         {.fd = watch->signals, .events = POLLIN},
         {.fd = watch->saves.fd, .events = POLLIN},
         {.fd = nvvmc_queue_fd(watch->queue), .events = POLLIN},
     };
-    uint64_t now = now_usec();
-    int timeout_ms = saves_lack_a_folder(&watch->saves) ? FOLDER_RETRY_MS : -1;
+    int timeout_ms = saves_timeout(&watch->saves);
 
-    if (watch->saved)
-        timeout_ms = watch->due > now ? (int)((watch->due - now + 999) / 1000) : 0;
-    poll(sources, ARRAY_SIZE(sources), timeout_ms);
+    poll(sources, ARRAY_SIZE(sources),
+         watch->saved ? timeout_until(timeout_ms, watch->due) : timeout_ms);
 }
 
 static int watch_path(Watch *watch, const char *path, unsigned kind) {
     int r = saves_add(&watch->saves, path, kind, &watch->arena);
 
     return r < 0 ? complain(EXIT_SERVICE, "cannot watch %s: %s", path, strerror(-r)) : EXIT_DONE;
-}
-
-/* Before the GPU driver can start threads, which would otherwise take these signals. */
-static int open_signals(void) {
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGCHLD);
-    (void)signal(SIGCHLD, SIG_DFL); /* were it ignored, the front end's status would be lost */
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    int fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
 }
 
 static int watch_open(Watch *watch) {
@@ -280,13 +250,18 @@ int watch_main(int argc, char **argv) {
     if (failed(outcome))
         return complain(outcome.exit_code, "%s", outcome.message);
 
+    if (watch.signals >= 0 && !watch.options.front_end &&
+        is_cuda_file(watch.options.inputs.items[0].path))
+        return watch_source(&watch.options, watch.signals);
+
     int code = watch_open(&watch);
     if (code != EXIT_DONE)
         return code;
 
     while (watch.exit_code < 0) {
         wait_for_news(&watch);
-        take_signals(&watch);
+        if (take_signals(watch.signals))
+            watch.exit_code = EXIT_DONE;
         notice_saves(&watch, watch.front_end.pid != 0);
         check_front_end(&watch);
         take_replies(&watch);

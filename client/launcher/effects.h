@@ -11,6 +11,7 @@
 typedef struct OutputFile {
     const char *path;
     Bytes data;
+    BytesList parts; /* the same code in pieces, if it has just been compiled so */
 } OutputFile;
 
 typedef struct Effect {

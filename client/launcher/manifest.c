@@ -53,11 +53,17 @@ static void put_variant(Manifest *manifest, Bytes result_hash, bool publish) {
     session_put_record(session, manifest->key, session_take_buffer(session, &bytes), publish);
 }
 
+static bool is_skipped(const Manifest *manifest) {
+    return manifest->is_shared && manifest->dependencies.session->is_preview;
+}
+
 void manifest_store(Manifest *manifest, const CommandResult *result) {
     Session *session = manifest->dependencies.session;
     Frame frame = {.type = FRAME_RESULT};
     Buffer buffer = {0};
 
+    if (is_skipped(manifest))
+        return;
     if (result->messages.output.size + result->messages.errors.size > 0)
         dependencies_add_message_style(&manifest->dependencies);
     dependencies_seal(&manifest->dependencies);
@@ -134,6 +140,9 @@ static int find_in(Manifest *manifest, bool remote, CommandResult *result) {
 }
 
 int manifest_find(Manifest *manifest, CommandResult *result) {
+    if (is_skipped(manifest))
+        return 0;
+
     int r = find_in(manifest, false, result);
 
     if (r == 0 && manifest->is_shared)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "client/launcher/tracer/event.h"
+#include "client/launcher/tracer/overlay.h"
 #include "protocol/base/io.h"
 #include "protocol/paths.h"
 
@@ -19,6 +20,7 @@ static Environment traced(Process *process, Environment environment) {
         arena_printf(arena, "TMPDIR=%s", session->folder),
         /* If the host compiler is ccache under another name, a hit of its would hide the reads. */
         "CCACHE_DISABLE=1",
+        arena_printf(arena, OVERLAY_VARIABLE "=%s", session->has_overlay ? session->folder : ""),
         arena_printf(arena, TRACE_VARIABLE "=/proc/%d/fd/%d", getpid(), process->trace_fd),
         arena_printf(arena, "LD_PRELOAD=%s %s", environment_get(environment, "LD_PRELOAD") ?: "",
                      tracer ?: ""),

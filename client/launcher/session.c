@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "client/launcher/tracer/overlay.h"
 #include "client/lib/call.h"
 #include "protocol/base/io.h"
 #include "protocol/paths.h"
@@ -95,6 +96,16 @@ int session_read_file(Session *session, const char *name, Bytes *data) {
     *data = session_take_buffer(session, &file);
     unlink(path);
     return 0;
+}
+
+int session_overlay_file(Session *session, const char *path, Bytes text) {
+    char stand_in[PATH_MAX];
+
+    /* No compiler can find a file whose folder is missing. */
+    if (!overlay_path("", AT_FDCWD, path, stand_in))
+        return 0;
+    session->has_overlay = true;
+    return session_write_file(session, basename(stand_in), text);
 }
 
 static NvvmcReply *receive(Session *session, int timeout_ms) {

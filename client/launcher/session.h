@@ -20,6 +20,11 @@ typedef struct Session {
     unsigned jobs; /* how many commands may run at once; 0: as many as there are idle cores */
     const char *base_folder;
     bool split; /* device code is compiled by parts */
+    /*
+     * For an editor. No compile's manifest is used, since it knows nothing of an overlay and keeps
+     * no parts, and nvcc's check of PTX is left to the caller.
+     */
+    bool is_preview;
     Priority priority;
     const char *tag; /* its requests supersede those of an earlier session with this one; or NULL */
     int interrupt_fd;                             /* once it is readable, all work ends; or -1 */
@@ -30,6 +35,7 @@ typedef struct Session {
     ARRAY(NvvmcReply *) replies; /* all, since their bytes are borrowed */
     size_t replies_seen;
     const char *folder;
+    bool has_overlay;
 
     LaunchOutcome outcome;
     const char *reason; /* set once it has declined */
@@ -56,6 +62,8 @@ Bytes session_take_buffer(Session *session, Buffer *buffer);
 const char *session_folder(Session *session);
 int session_write_file(Session *session, const char *name, Bytes data);
 int session_read_file(Session *session, const char *name, Bytes *data);
+/* Has the compilers read this text in place of that file. Needs `is_preview`. */
+int session_overlay_file(Session *session, const char *path, Bytes text);
 
 /* A record is kept by the daemon for this user alone. `value` is empty if there is none. */
 int session_get_record(Session *session, Bytes key, bool remote, Bytes *value);

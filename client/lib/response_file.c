@@ -37,17 +37,9 @@ static bool cut_word(char **cursor) {
     return !quote;
 }
 
-const char *response_file_read(const char *path, Strings *words, Arena *arena) {
-    _cleanup_(buffer_deinit) Buffer file = {0};
-
-    int r = read_file(path, MAX_RESPONSE_FILE_MIB * MIB, &file);
-    if (r == -EFBIG)
-        return arena_printf(arena, "a response file is limited to %d MiB", MAX_RESPONSE_FILE_MIB);
-    if (r < 0)
-        return strerror(-r);
-
-    Bytes text = bytes_without_bom(buffer_bytes(&file));
+const char *response_file_split(Bytes text, Strings *words, Arena *arena) {
     char *at = arena_copy(arena, text);
+
     if (strlen(at) < text.size)
         return "it has NUL bytes; save it as UTF-8 text";
 
@@ -61,4 +53,14 @@ const char *response_file_read(const char *path, Strings *words, Arena *arena) {
             return "a quote is not closed";
     }
     return NULL;
+}
+
+const char *response_file_read(const char *path, Strings *words, Arena *arena) {
+    _cleanup_(buffer_deinit) Buffer file = {0};
+
+    int r = read_file(path, MAX_RESPONSE_FILE_MIB * MIB, &file);
+    if (r == -EFBIG)
+        return arena_printf(arena, "a response file is limited to %d MiB", MAX_RESPONSE_FILE_MIB);
+    return r < 0 ? strerror(-r)
+                 : response_file_split(bytes_without_bom(buffer_bytes(&file)), words, arena);
 }

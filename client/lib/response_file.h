@@ -7,3 +7,4 @@
  * or expansions. Returns NULL, or what is wrong with the file.
  */
 const char *response_file_read(const char *path, Strings *words, Arena *arena);
+const char *response_file_split(Bytes text, Strings *words, Arena *arena);

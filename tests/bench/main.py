@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import chart
+import editor
 import farms
 import hits
 import launcher
@@ -19,7 +20,7 @@ from results import HEADING
 
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in hits.ROWS + misses.ROWS + launcher.ROWS + scaling.ROWS + farms.ROWS
+    for row in hits.ROWS + misses.ROWS + launcher.ROWS + editor.ROWS + scaling.ROWS + farms.ROWS
 }
 
 

@@ -88,11 +88,15 @@ static void hurry(Action *action) {
         hurry((*input)->maker);
 }
 
+static bool is_left_to_caller(const NvccUnit *unit, const NvccCommand *command) {
+    return unit->session->is_preview && command->kind == NVCC_PTXAS && command->outputs.count == 0;
+}
+
 static int build_graph(NvccUnit *unit) {
     if (device_find_tools(unit) < 0)
         return -ECANCELED;
     array_foreach (command, &unit->commands)
-        if (add_action(unit, command) < 0)
+        if (!is_left_to_caller(unit, command) && add_action(unit, command) < 0)
             return -ECANCELED;
     array_foreach (action, &unit->graph.actions)
         if ((*action)->rank == RANK_OFF_THE_HOSTS_CHAIN + NVCC_HOST)
@@ -132,6 +136,13 @@ void unit_init(NvccUnit *unit, Session *session, const Script *script, NvccComma
     unit->manifest.is_shared = true;
 }
 
+static const File *last_output(const NvccUnit *unit, const NvccCommand *command) {
+    const Strings *outputs = &command->outputs;
+
+    return outputs->items ? graph_find_file(&unit->graph, outputs->items[outputs->count - 1])
+                          : NULL;
+}
+
 /* The files are those of the commands with a destination, in order. A failure leaves fewer. */
 static int make_effect(NvccUnit *unit, const CommandResult *result, Effect *effect) {
     effect->messages = result->messages;
@@ -144,8 +155,10 @@ static int make_effect(NvccUnit *unit, const CommandResult *result, Effect *effe
         const char *path = script_expand(unit->session, command->destination);
         if (!path)
             return -ECANCELED;
+
+        const File *made = last_output(unit, command);
         *array_push(&unit->session->arena, &effect->files) =
-            (OutputFile){path, result->files.items[index]};
+            (OutputFile){path, result->files.items[index], made ? made->parts : (BytesList){0}};
     }
     return 0;
 }
@@ -164,10 +177,7 @@ static BytesList finished_files(const NvccUnit *unit) {
     BytesList files = {0};
 
     array_foreach (command, &unit->commands) {
-        const Strings *outputs = &command->outputs;
-        const File *file = command->destination
-                               ? graph_find_file(&unit->graph, outputs->items[outputs->count - 1])
-                               : NULL;
+        const File *file = command->destination ? last_output(unit, command) : NULL;
 
         if (file && file_is_ready(file))
             *array_push(&unit->session->arena, &files) = file->data;

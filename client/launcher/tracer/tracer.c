@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 
 #include "client/launcher/tracer/event.h"
+#include "client/launcher/tracer/overlay.h"
 
 /* Out of the way of the numbers that a program picks for itself. */
 #define LOWEST_FD 200
@@ -127,6 +128,18 @@ __attribute__((constructor)) static void note_program(int argc, char **argv) {
     errno = saved;
 }
 
+static const char *overlaid(int folder, const char *path, char stand_in[PATH_MAX]) {
+    static const char *overlay;
+    int saved = errno;
+
+    overlay = overlay ?: variable(OVERLAY_VARIABLE) ?: "";
+    if (*overlay && path && overlay_path(overlay, folder, path, stand_in) &&
+        syscall(SYS_faccessat, AT_FDCWD, stand_in, F_OK) == 0)
+        path = stand_in;
+    errno = saved;
+    return path;
+}
+
 /*
  * Defines the C library's function `name`, whose body can call the real one as `next`. Under a name
  * of its own in C, it need not agree with the headers on types that it only passes on.
@@ -151,9 +164,21 @@ __attribute__((constructor)) static void note_program(int argc, char **argv) {
         mode;                                                                                      \
     })
 
+/* Makes the call with `path` at its stand-in, if it has one. The trace still gets the true one. */
+#define OVERLAID(folder, call)                                                                     \
+    ({                                                                                             \
+        const char *asked = path;                                                                  \
+        char stand_in[PATH_MAX];                                                                   \
+                                                                                                   \
+        path = overlaid(folder, asked, stand_in);                                                  \
+        __auto_type result = call;                                                                 \
+        path = asked;                                                                              \
+        result;                                                                                    \
+    })
+
 #define OPEN(name, folder, parameters, arguments)                                                  \
     TRACED(int, name, parameters, {                                                                \
-        int fd = next arguments;                                                                   \
+        int fd = OVERLAID(folder, next arguments);                                                 \
                                                                                                    \
         note_open(folder, path, (flags & O_ACCMODE) == O_RDONLY ? TRACE_READ : TRACE_WRITE, fd);   \
         return fd;                                                                                 \
@@ -161,7 +186,7 @@ __attribute__((constructor)) static void note_program(int argc, char **argv) {
 
 #define OPEN_STREAM(name, parameters, arguments)                                                   \
     TRACED(FILE *, name, parameters, {                                                             \
-        FILE *file = next arguments;                                                               \
+        FILE *file = OVERLAID(AT_FDCWD, next arguments);                                           \
                                                                                                    \
         note_open(AT_FDCWD, path, strpbrk(mode, "wa+") ? TRACE_WRITE : TRACE_STREAM,               \
                   file ? fileno(file) : -1);                                                       \
@@ -170,7 +195,7 @@ __attribute__((constructor)) static void note_program(int argc, char **argv) {
 
 #define LOOK_UP(name, folder, parameters, arguments)                                               \
     TRACED(int, name, parameters, {                                                                \
-        int r = next arguments;                                                                    \
+        int r = OVERLAID(folder, next arguments);                                                  \
                                                                                                    \
         note_lookup(folder, path, r == 0);                                                         \
         return r;                                                                                  \

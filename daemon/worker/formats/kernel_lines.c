@@ -5,6 +5,8 @@
 
 #include "daemon/worker/formats/kernel_lines.h"
 
+#include "protocol/ptx_path.h"
+
 enum { EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, SET_FILE };
 enum { END_SEQUENCE = 1 };
 
@@ -52,9 +54,9 @@ static void read_files(Reader *header, Strings *files, Arena *arena) {
 
         read_leb128(header, false); /* its time */
         read_leb128(header, false); /* its size */
-        *array_push(arena, files) = folder < folders.count && name[0] != '/'
-                                        ? arena_printf(arena, "%s/%s", folders.items[folder], name)
-                                        : name;
+        if (folder < folders.count && name[0] != '/')
+            name = arena_printf(arena, "%s/%s", folders.items[folder], name);
+        *array_push(arena, files) = ptx_path_unescape(bytes_of_string(name), arena);
     }
 }
 

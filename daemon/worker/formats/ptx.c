@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "protocol/ptx_path.h"
+
 /* What ptxas calls its input when it runs inside nvJitLink or the driver. */
 #define PTX_IN_MEMORY "application ptx input"
 
@@ -179,8 +181,8 @@ static void read_line_table(Bytes ptx, LineTable *table, Arena *arena) {
             Bytes name = ptx_next_token(&line);
 
             if (name.size > 2)
-                *array_push(arena, &table->files) =
-                    (SourceFile){number, arena_copy(arena, BYTES(name.data + 1, name.size - 2))};
+                *array_push(arena, &table->files) = (SourceFile){
+                    number, ptx_path_unescape(BYTES(name.data + 1, name.size - 2), arena)};
         } else if (bytes_start_with(first, ".")) {
             /* No .loc reaches into the next function. */
             for (; first.size; first = ptx_next_token(&line))

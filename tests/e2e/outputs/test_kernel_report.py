@@ -19,7 +19,7 @@ template <int N> __global__ void __attribute__((launch_bounds(96))) tiled(float 
 template __global__ void tiled<100>(float *, int);
 template __global__ void tiled<10000>(float *, int);
 
-#line 300 "/src/other file.cuh"
+#line 300 "/src/öther file.cuh"
 extern "C" __global__ void __attribute__((launch_bounds(32))) waits() { asm("bar.sync 7;"); }
 """
 BOUNDED = """.version 9.0
@@ -54,7 +54,7 @@ def test_occupancy_and_places(warm_daemon, arch, large, waiting):
         (96, 1, 1),
         (32, 8, 300),
     ]
-    assert waits["file"] == "/src/other file.cuh"
+    assert waits["file"] == "/src/öther file.cuh"
     assert small["limited_by"] == "warps"
     assert (big["warps"], big["occupancy"], big["limited_by"]) == large
     assert (waits["warps"], waits["occupancy"], waits["limited_by"]) == waiting
@@ -82,14 +82,14 @@ def test_a_multiprocessor_has_as_many_warps_as_ptxas_says(warm_daemon):
 def test_the_table_has_them(daemon, folder):
     (folder / "k.bc").write_bytes(module())
     table = daemon.nvvmc("compile", "-v", "-a", "sm_90", "-o", folder / "k.cubin", folder / "k.bc")
-    assert re.search(r" 13 +32  barriers +sm_90 +waits at /src/other file.cuh:300\n", table.stderr)
+    assert re.search(r" 13 +32  barriers +sm_90 +waits at /src/öther file.cuh:300\n", table.stderr)
 
 
 def test_sass_is_what_nvdisasm_prints(daemon, folder, with_nvdisasm):
     (folder / "k.bc").write_bytes(module())
     compile_json(daemon, "-o", folder / "k.cubin", folder / "k.bc")
     expected = run(cuda_tool("nvdisasm"), "-c", "-gi", folder / "k.cubin").stdout
-    assert "BAR.SYNC" in expected and '"/src/other file.cuh", line 300' in expected
+    assert "BAR.SYNC" in expected and 'ther file.cuh", line 300' in expected
 
     report = compile_json(daemon, "-o", folder / "k.sass", folder / "k.bc", env=with_nvdisasm)
     assert (folder / "k.sass").read_text() == expected and len(report["kernels"]) == 3
