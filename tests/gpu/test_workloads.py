@@ -28,8 +28,10 @@ def work(gpu, image, name, **options):
 
 
 @pytest.fixture(scope="module")
-def by_nvcc(build, arch):
-    return build(nvcc_ptx(SOURCE, f"-arch={arch}"))
+def by_nvcc(build, arch, tmp_path_factory):
+    ptx = tmp_path_factory.mktemp("nvcc") / "workloads.ptx"
+    ptx.write_bytes(nvcc_ptx(SOURCE, f"-arch={arch}"))
+    return build(ptx)
 
 
 @pytest.mark.parametrize("name", NAMES)
