@@ -33,6 +33,7 @@ const Schema job_spec_schema = SCHEMA(JobSpec,
     FIELD(JobSpec, outputs, STRINGS),
     FIELD(JobSpec, environment, STRINGS),
     FIELD(JobSpec, directory, STRING),
+    FIELD(JobSpec, sources, STRING),
     FIELD(JobSpec, terminal, BOOL),
     FIELD(JobSpec, device, STRING),
     FIELD(JobSpec, driver, STRING));

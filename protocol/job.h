@@ -58,7 +58,7 @@ typedef struct JobSpec {
     bool raw, no_libdevice, relocatable, split, lto;
     const char *device, *driver;
     Strings arguments, outputs, environment;
-    const char *directory;
+    const char *directory, *sources;
     bool terminal;
 } JobSpec;
 

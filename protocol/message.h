@@ -80,6 +80,7 @@ typedef struct CompileRequest {
     const char *program;
     Strings arguments, outputs, environment;
     const char *directory; /* what the program takes for its working directory */
+    const char *sources;   /* lines of MTIME SIZE PATH: what it finds at those paths */
     bool terminal;         /* it takes its standard error for one */
 
     /* These do not change the output. */

@@ -61,7 +61,7 @@ typedef enum Step {
     STEP_JIT,
     /*
      * nvcc's sub-commands: named files -> the files in `outputs`. They read arguments, outputs,
-     * environment, directory and terminal, and report tool_status. See subcommand.h.
+     * environment, directory, sources and terminal, and report tool_status. See subcommand.h.
      */
     STEP_CUDAFE,
     STEP_CICC,

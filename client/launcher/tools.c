@@ -29,28 +29,25 @@ int tools_select(Dependencies *dependencies, ToolFiles files, CompileRequest *re
     return 0;
 }
 
-/*
- * ptxas looks up the time and size of each source that a .file directive names, unless they follow
- * the name. A time of 0 means "look", and only the low 32 bits are written.
- */
-Bytes ptx_with_file_times(Session *session, Bytes ptx) {
-    Buffer stamped = {0};
+/* Writing them after the name would change the PTX, whose hash is in a relocatable cubin. */
+const char *ptx_describe_sources(Session *session, Bytes ptx) {
+    Buffer sources = {0};
     Bytes line;
 
     if (!bytes_contain(ptx, "\t.file\t"))
-        return ptx;
+        return NULL;
     while (bytes_next_line(&ptx, &line)) {
-        const uint8_t *name = memchr(line.data, '"', line.size);
-        const uint8_t *end = line.data + line.size - 1;
+        const uint8_t *open = memchr(line.data, '"', line.size);
+        const uint8_t *close = memrchr(line.data, '"', line.size);
         struct stat file = {0};
 
-        buffer_add(&stamped, line);
-        if (bytes_start_with(line, "\t.file\t") && name && name < end && *end == '"') {
-            stat(arena_copy(&session->arena, BYTES(name + 1, (size_t)(end - name - 1))), &file);
-            buffer_printf(&stamped, ", %jd, %jd", (intmax_t)file.st_mtime ?: INTMAX_C(1) << 32,
-                          (intmax_t)file.st_size);
-        }
-        buffer_add_string(&stamped, "\n");
+        if (!bytes_start_with(line, "\t.file\t") || open == close)
+            continue;
+
+        const char *path = arena_copy(&session->arena, BYTES(open + 1, (size_t)(close - open - 1)));
+        stat(path, &file);
+        buffer_printf(&sources, "%jd %jd %s\n", (intmax_t)file.st_mtime, (intmax_t)file.st_size,
+                      path);
     }
-    return session_take_buffer(session, &stamped);
+    return (const char *)session_take_buffer(session, &sources).data;
 }

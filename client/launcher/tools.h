@@ -7,5 +7,5 @@
 /* Sets the fields of a request that name these tools, and has the result depend on them. */
 int tools_select(Dependencies *dependencies, ToolFiles files, CompileRequest *request);
 
-/* As input for a ptxas that cannot see the user's sources. */
-Bytes ptx_with_file_times(Session *session, Bytes ptx);
+/* A request's `sources`: ptxas notes the time and size of each file that the PTX names. */
+const char *ptx_describe_sources(Session *session, Bytes ptx);

@@ -64,6 +64,7 @@ static JobSpec command_of(const CompileRequest *request) {
         .outputs = request->outputs,
         .environment = request->environment,
         .directory = request->directory,
+        .sources = request->sources,
         .terminal = request->terminal,
         .raw = true,
     };

@@ -31,10 +31,9 @@ static CompileRequest make_request(const Action *action) {
     request.name = clang_unit_of(action)->commands.source;
     request.arguments = (Strings){words.items + 1, words.count - 1};
     array_foreach (file, &action->inputs)
-        *array_push(arena, &request.inputs) =
-            (Input){(*file)->name, .data = command->kind == CLANG_PTXAS
-                                               ? ptx_with_file_times(session, (*file)->data)
-                                               : (*file)->data};
+        *array_push(arena, &request.inputs) = (Input){(*file)->name, .data = (*file)->data};
+    if (command->kind == CLANG_PTXAS && request.inputs.count > 0)
+        request.sources = ptx_describe_sources(session, request.inputs.items[0].data);
     *array_push(arena, &request.outputs) = command->output;
     return request;
 }

@@ -1,6 +1,5 @@
 #include "client/launcher/nvcc/depfile.h"
 
-#include <ctype.h>
 #include <search.h>
 
 typedef struct Headers {
@@ -35,7 +34,7 @@ static void keep_name(void *name) {
     (void)name;
 }
 
-/* # LINE "NAME" FLAGS, where the flag 1 enters a file and 3 marks a system header. */
+/* nvcc takes each # 1 "NAME" FLAGS, even a #line's. The flag 3 marks a system header. */
 static void add_header(Headers *headers, const DepfileRule *rule, Bytes line, Arena *arena) {
     const uint8_t *open = memchr(line.data, '"', line.size);
     const uint8_t *close = memrchr(line.data, '"', line.size);
@@ -44,7 +43,8 @@ static void add_header(Headers *headers, const DepfileRule *rule, Bytes line, Ar
         return;
 
     Bytes flags = BYTES(close, (size_t)(line.data + line.size - close));
-    if (!bytes_start_with(flags, "\" 1") || (rule->without_system && bytes_contain(flags, " 3")))
+    /* Under -g, one names the working directory. */
+    if (close[-1] == '/' || (rule->without_system && bytes_contain(flags, " 3")))
         return;
 
     const char *name = arena_copy(arena, BYTES(open + 1, (size_t)(close - open - 1)));
@@ -69,7 +69,7 @@ int depfile_write(Session *session, const DepfileRule *rule, BytesList preproces
 
     array_foreach (file, &preprocessed)
         for (Bytes rest = *file; bytes_next_line(&rest, &line);)
-            if (line.size > 2 && bytes_start_with(line, "# ") && isdigit(line.data[2]))
+            if (bytes_start_with(line, "# 1 \""))
                 add_header(&headers, rule, line, &session->arena);
     tdestroy(headers.seen, keep_name);
 

@@ -134,10 +134,9 @@ static CompileRequest make_request(const Action *action) {
         *array_push(arena, &request.arguments) = words.items[i];
 
     array_foreach (file, &action->inputs)
-        *array_push(arena, &request.inputs) =
-            (Input){(*file)->name, .data = command->kind == NVCC_PTXAS
-                                               ? ptx_with_file_times(unit->session, (*file)->data)
-                                               : (*file)->data};
+        *array_push(arena, &request.inputs) = (Input){(*file)->name, .data = (*file)->data};
+    if (command->kind == NVCC_PTXAS && request.inputs.count > 0)
+        request.sources = ptx_describe_sources(unit->session, request.inputs.items[0].data);
     array_foreach (file, &action->outputs)
         *array_push(arena, &request.outputs) = (*file)->name;
 

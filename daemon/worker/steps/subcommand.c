@@ -42,9 +42,12 @@ static void set_environment(ToolCommand *command) {
     if (spec->directory)
         *array_push(&job->arena, environment) =
             arena_printf(&job->arena, "PWD=%s", spec->directory);
+    if (spec->sources)
+        *array_push(&job->arena, environment) =
+            arena_printf(&job->arena, CONTEXT_SOURCES "=%s", spec->sources);
     if (spec->terminal)
         *array_push(&job->arena, environment) = CONTEXT_TERMINAL "=1";
-    if (spec->directory || spec->terminal)
+    if (spec->directory || spec->sources || spec->terminal)
         *array_push(&job->arena, environment) = arena_printf(
             &job->arena, "LD_PRELOAD=%s", path_in_prefix(CONTEXT_LIBRARY, &job->arena) ?: "?");
 }

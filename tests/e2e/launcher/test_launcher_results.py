@@ -23,7 +23,7 @@ TWO_ARCHS = [
     [
         "-c -o out/k.o -O2 -Xcompiler -Wall,-fPIC --use_fast_math -Xptxas -v",
         "-c -odir out -g -lineinfo -MD -MP",
-        "-dc -o out/k.o -MMD -MT target -MF out/rule",
+        "-dc -lineinfo -o out/k.o -MMD -MT target -MF out/rule",
         "-dc -dlto -lineinfo -o out/k.o",
         "-c -ewp -o out/k.o",
         "-ptx -G -o out/k.ptx",
@@ -105,11 +105,15 @@ def test_host_code_for_lto(project):
 
 
 def test_option_files_and_odd_names(project):
-    project.write("a folder/$1 ü.cu", '#include "ü #.h"\n#line 9 "k.cu"\n__global__ void k() {}')
+    project.write(
+        "a folder/$1 ü.cu",
+        '#include "ü #.h"\n#line 9 "k.cu"\n__global__ void k() {}\n'
+        '#line 1 "none"\n__global__ void j() {}',
+    )
     project.write("a folder/ü #.h", "#include <system.h>")
     project.write("system/system.h", "")
     project.write("options", f"{LEAN} -isystem system\r\n-DTEXT='\"a b\"' --options-file more")
-    project.write("more", "-MD -MP")
+    project.write("more", "-MD -MP -lineinfo")
     arguments = ["--options-file", "options", "-c", "a folder/$1 ü.cu", "-o", "out/a b.o"]
     project.check(*arguments, outcome=None)
     os.rename(project.folder / "a folder/$1 ü.cu", project.folder / "a folder/1 ü.cu")
