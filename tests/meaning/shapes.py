@@ -95,7 +95,7 @@ class Real:
         if size >= self.infinity:
             size = double.infinity | (size - self.infinity) << (double.fraction - self.fraction)
         else:
-            size = int.from_bytes(struct.pack(">d", self.decode(size)))
+            size = int.from_bytes(struct.pack(">d", self.decode(size)), "big")
         return double.literal(size | (double.sign if value & self.sign else 0))
 
     def is_nan(self, value):
