@@ -196,6 +196,9 @@ static int parse_command(Parser *parser, const char *line) {
 
     bool is_plain = shell_split(line, script->environment, &command.words, parser->arena);
     command.kind = is_plain ? kind_of(&command) : NVCC_OTHER;
+    /* From sm_90 on, nvcc has ptxas check the PTX that it has written. */
+    if (!is_open && command.kind == NVCC_PTXAS && parser->session->is_preview)
+        return 0;
     if (is_open ? command.kind != NVCC_OTHER : command.kind == NVCC_PREPROCESS) {
         add_to_unit(parser, command);
     } else if (is_open || startswith(line, "--") || strstr(line, SOURCE_OPTION)) {

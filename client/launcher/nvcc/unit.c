@@ -88,15 +88,11 @@ static void hurry(Action *action) {
         hurry((*input)->maker);
 }
 
-static bool is_left_to_caller(const NvccUnit *unit, const NvccCommand *command) {
-    return unit->session->is_preview && command->kind == NVCC_PTXAS && command->outputs.count == 0;
-}
-
 static int build_graph(NvccUnit *unit) {
     if (device_find_tools(unit) < 0)
         return -ECANCELED;
     array_foreach (command, &unit->commands)
-        if (!is_left_to_caller(unit, command) && add_action(unit, command) < 0)
+        if (add_action(unit, command) < 0)
             return -ECANCELED;
     array_foreach (action, &unit->graph.actions)
         if ((*action)->rank == RANK_OFF_THE_HOSTS_CHAIN + NVCC_HOST)

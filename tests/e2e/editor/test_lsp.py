@@ -69,12 +69,12 @@ def test_figures_are_the_builds_own_also_by_parts(editor, project, warm_daemon):
     )
     text = "__constant__ float table[9];\n" + heavy.replace("table[n]", "1", 120) + HUNGRY
     write(project.source, text)
-    flags = [LEAN, "-gencode=arch=compute_80,code=[compute_80,sm_80]", "-maxrregcount=32"]
+    flags = [LEAN, "-gencode=arch=compute_90,code=[compute_90,sm_90]", "-maxrregcount=32"]
     project.compile_with(cuda_tool("nvcc"), *flags, "-Xptxas", "-v", "--keep")
     log = run(
         cuda_tool("nvcc"),
         LEAN,
-        "-arch=sm_80",
+        "-arch=sm_90",
         flags[2],
         "-Xptxas=-v",
         "-cubin",
@@ -95,7 +95,7 @@ def test_figures_are_the_builds_own_also_by_parts(editor, project, warm_daemon):
     lenses = editor.call("textDocument/codeLens", about(project.source))
     titles = "\n".join(lens["command"]["title"] for lens in lenses)
     shown = re.findall(
-        r"sm_80: (\d+) regs, (\d+) B spilled, (\d+) B stack, .* at 256 threads", titles
+        r"sm_90: (\d+) regs, (\d+) B spilled, (\d+) B stack, .* at 256 threads", titles
     )
     assert len(expected) == 4 and sorted(shown) == sorted(row[::-1] for row in expected)
 
