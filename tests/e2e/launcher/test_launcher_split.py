@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import cuda_tool, wait_for
+from harness import cuda_tool, run, wait_for
 from harness.command_line import background
-from harness.device_code import cuobjdump, machine_code, ptxas
+from harness.device_code import cuobjdump, machine_code
 from harness.executor import Launch, Pointer, execute
 from harness.farm import Casd, executor, full
 from harness.launcher import LEAN, assert_same, describe_file
@@ -94,14 +94,16 @@ def code_of(cubin):
     }
 
 
-def describe(fatbin, arch):
+def describe(project, fatbin, arch):
     ptx = ptx_of(fatbin)
+    assembler, cubin = Path(project.nvcc).with_name("ptxas"), project.folder / "again.cubin"
+    run(assembler, arch, project.write("again.ptx", ptx), "-o", cubin)
     return {
         "results": run_all(ptx),
         "headings": sorted(re.findall(r"\.entry[^{]*", ptx)),
         "managed": re.findall(r"\.managed\).*", ptx),
         "symbols": sorted(re.findall(SYMBOL, cuobjdump(fatbin, "--dump-elf-symbols"))),
-        "code of the PTX": code_of(ptxas(ptx, arch)[0]),
+        "code of the PTX": code_of(cubin.read_bytes()),
     }
 
 
@@ -115,7 +117,7 @@ def check(project, arch="-arch=sm_90", *flags):
     launch = project.launch(*command(arch, *flags), env=SPLIT)
     assert (launch.result.status, launch.result.stderr) == (0, plain.stderr)
     fatbins = launch.result.files["k.fatbin"], plain.files["k.fatbin"]
-    launch.described, expected = (describe(fatbin, arch) for fatbin in fatbins)
+    launch.described, expected = (describe(project, fatbin, arch) for fatbin in fatbins)
     assert len(expected["symbols"]) > 20
     for aspect in expected:
         assert launch.described[aspect] == expected[aspect], aspect
@@ -290,4 +292,5 @@ def test_other_toolkits(project, root, arch):
     check(project, *flags)
     choose(project, FACTOR="0.7f")
     assert {compiled for compiled, _ in parts_of(check(project, *flags)).values()} == {1}
-    assert +splits(project) == {"in_parts": 4}
+    # The cubins of this module's parts cannot be joined with every toolkit.
+    assert +splits(project) in ({"in_parts": 4}, {"in_parts": 2, "unjoinable": 2})
