@@ -49,6 +49,11 @@ int device_find_tools(NvccUnit *unit) {
     for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
         *array_push(&unit->session->arena, &files) =
             (ToolFile){tools[i], find_tool(unit, tools[i])};
+
+    /* It joins the parts. Without it they are assembled whole. */
+    const char *nvlink = unit->session->split ? find_tool(unit, TOOL_NVLINK) : NULL;
+    if (nvlink && tool_is_binary(nvlink))
+        *array_push(&unit->session->arena, &files) = (ToolFile){TOOL_NVLINK, nvlink};
     return tools_select(&unit->manifest.dependencies, files, &unit->toolkit);
 }
 
