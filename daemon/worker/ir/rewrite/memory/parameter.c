@@ -87,7 +87,7 @@ static void freeze_load(Unit *unit, Value load) {
 }
 
 /*
- * If a variable starts with a value from a parameter, the modern reader takes a wider load of it
+ * If a variable starts with a value from a parameter, libNVVM takes a wider load of it
  * from the parameter too, and so loses the stores to the rest. A freeze hides where a value is
  * from. It also hides that a pointer is global, so only loads that could meet this get one.
  */
@@ -118,7 +118,7 @@ int rewrite_kernel_parameters(Unit *unit) {
             if (!byval_type(kernel, i))
                 continue;
             changed |= rewrite_parameter(unit, kernel, i);
-            if (unit->backend == BACKEND_NVVM && !is_old_reader(unit))
+            if (unit->backend == BACKEND_NVVM)
                 trace_address(unit, &parameters, LLVMGetParam(kernel, i));
         }
     }
