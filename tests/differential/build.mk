@@ -1,6 +1,6 @@
 .PHONY: differential
 
-DIFFERENTIAL_FLAGS ?= --seconds 60
+DIFFERENTIAL_FLAGS ?= --count 500 --seconds 60
 
 differential: setup-test ## compare random programs' PTX with the CPU, for a minute or by DIFFERENTIAL_FLAGS
 	+@$(SUBMAKE) test-programs
