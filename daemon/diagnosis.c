@@ -124,7 +124,9 @@ static void check_as_service(const Config *config, const Flags *flags, Diagnosis
     warn_of_hidden(config->remote.secret_file, diagnosis->arena);
     warn_of_hidden(config->remote.ca_file, diagnosis->arena);
     warn_of_hidden(config->farm.token_file, diagnosis->arena);
+    warn_of_hidden(config->farm.ca_file, diagnosis->arena);
     warn_of_hidden(config->farm.certificate_file, diagnosis->arena);
+    warn_of_hidden(config->farm.key_file, diagnosis->arena);
 }
 
 int diagnose_and_report(const Config *config, const Flags *flags) {
