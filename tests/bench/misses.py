@@ -31,8 +31,8 @@ def miss_warm(bench):
     assert step_total(daemon, "jobs", "codegen") >= 2 * (rounds + 1) * len(programs)
     raw, prepared, theirs = map(by_round, zip(*samples, strict=True))
     work, against = f"miss, {len(programs)} programs that libNVVM takes", "warm libNVVM in process"
-    yield Result(f"{work}, --raw", raw, against, theirs, at_most=1.1)
-    yield Result(work, prepared, against, theirs, at_most=1.3)
+    yield Result(f"{work}, --raw", raw, against, theirs, at_most=1.05)
+    yield Result(work, prepared, against, theirs, at_most=1.2)
 
 
 def miss_small(bench):
