@@ -1,7 +1,7 @@
 # `make` builds into build/, which mirrors the installed tree. Each folder's rules are in its
 # build.mk; `make help` lists the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 OBJ := $(BUILD)/obj
 
