@@ -59,10 +59,12 @@ static int add_by_content(ToolFiles *tools, Tool tool, const char *path, Arena *
     return 0;
 }
 
-/* Those that every daemon knows, and the one that a sub-command runs. */
+/* Those that every daemon knows, and the later ones that this request runs. */
 static ToolSet tools_of_root(const CompileRequest *request) {
     int step = request->program ? subcommand_step(request->program) : -ENOENT;
 
+    if (request->emit == EMIT_SASS)
+        step = STEP_DISASSEMBLE;
     return (TOOL_BIT(FIRST_LATER_TOOL) - 1) | (step < 0 ? 0 : step_table[step].tools);
 }
 

@@ -103,3 +103,21 @@ def test_sass_names_a_missing_nvdisasm(daemon, folder, toolkit):
     source = write(folder / "k.ptx", BOUNDED.format(1))
     result = daemon.nvvmc("compile", "--emit", "sass", source, env={"PATH": ""}, status=3)
     assert "has no nvdisasm" in result.stderr
+
+
+@pytest.mark.parametrize(("theirs", "jobs"), [("nvdisasm", 1), ("cuobjdump", 0)])
+def test_a_shared_daemon_runs_only_the_users_own_nvdisasm(
+    start_daemon, toolkit, folder, theirs, jobs
+):
+    def toolkit_with(name, nvdisasm):
+        (folder / name / "bin").mkdir(parents=True)
+        for part in ("nvvm", "bin/ptxas"):
+            (folder / name / part).symlink_to(toolkit / part)
+        (folder / name / "bin/nvdisasm").symlink_to(cuda_tool(nvdisasm))
+        return folder / name
+
+    daemon = start_daemon("--shared", config={"toolkits": {"theirs": toolkit_with("a", theirs)}})
+    env = {"CUDA_HOME": toolkit_with("b", "nvdisasm"), "NVVMD_NO_START": 1}
+    source = write(folder / "k.ptx", BOUNDED.format(1))
+    daemon.nvvmc("compile", "--emit", "sass", source, env=env, status=0 if jobs else 3)
+    assert daemon.stats()["steps"].get("sass", {}).get("jobs", 0) == jobs
