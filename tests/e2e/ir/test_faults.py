@@ -93,3 +93,29 @@ def test_a_wide_result_crosses_objects(warm_daemon, arch):
         }"""
     for ptx in linked(warm_daemon, caller, fault("wide-result.ll"), arch):
         assert run_kernel(ptx, [1] * 32)[:32] == [0] * 31 + [0x4000 << 48]
+
+
+@ROUTES
+@pytest.mark.parametrize("kind", ["half", "float", "double", "<2 x double>"])
+def test_a_choice_between_zeros_keeps_the_sign(warm_daemon, kind, route):
+    sign = 1 << {"half": 15, "float": 31}.get(kind, 63)
+    tests = ["ogt", "oge", "olt", "ole", "ugt", "uge", "ult", "ule"]
+    cases = [*itertools.product(tests, [0, sign], [0, sign], [1, -1], [1, -1])]
+    for batch in (cases[:64], cases[64:]):
+        lines, given, expected = [], [], []
+        for i, (test, x, zero, operands, arms) in enumerate(batch):
+            constant = "-0.0" if zero else "0.0"
+            is_vector = "x" in kind
+            pair = [f"%x{i}", f"splat (double {constant})" if is_vector else constant]
+            lines += [
+                f"%p{i} = getelementptr i128, ptr %p, i64 {i}",
+                f"%x{i} = load {kind}, ptr %p{i}",
+                f"%c{i} = fcmp {test} {kind} {', '.join(pair[::operands])}",
+                f"%y{i} = select {'<2 x i1>' if is_vector else 'i1'} %c{i}, "
+                + ", ".join(f"{kind} {arm}" for arm in pair[::arms]),
+                f"store {kind} %y{i}, ptr %p{i}",
+            ]
+            given += [x, 0]
+            expected.append([x, zero][::arms][not test.endswith("e")])
+        text = "\n".join(["define ptx_kernel void @k(ptr %p) {", *lines, "ret void", "}"])
+        assert run_kernel(assembled(warm_daemon, text, **route), given)[::2] == expected

@@ -23,6 +23,7 @@ int rewrite_unit(Unit *unit) {
         rewrite_allocas,
         rewrite_variables,
         rewrite_recursion,
+        rewrite_returned_arguments,
         rewrite_noalias,
         rewrite_mixed_pointers,
         rewrite_loaded_pointers,

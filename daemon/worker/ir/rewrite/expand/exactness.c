@@ -163,6 +163,51 @@ static Value change_sign_bit(Unit *unit, const Operation *op) {
     return emit_cast(unit, LLVMBitCast, emit_ptx(unit, PTX_PURE, text, bits, VALUES(x)), op->type);
 }
 
+static bool is_real(Value x, double value) {
+    return x == LLVMConstReal(LLVMTypeOf(x), value);
+}
+
+/* Which of a select's arms is a zero, or 0. */
+static unsigned zero_arm(Value select, double zero) {
+    for (unsigned arm = 1; arm <= 2; arm++)
+        if (is_real(LLVMGetOperand(select, arm), zero))
+            return arm;
+    return 0;
+}
+
+/*
+ * Both back ends make a min of `x < 0 ? x : 0`, which gives -0 for -0, and likewise a max with -0.
+ * The max with +0 is right, and too common to lose.
+ */
+static bool mixes_up_zeros(Unit *unit, Value select) {
+    Value test = LLVMIsAFCmpInst(LLVMGetOperand(select, 0));
+
+    if (!test || has_flag(select, LLVMFastMathNoSignedZeros) ||
+        LLVMTypeOf(LLVMGetOperand(test, 0)) != LLVMTypeOf(select) || !core_has(unit, select) ||
+        type_is(LLVMTypeOf(select), LLVMVectorTypeKind))
+        return false;
+
+    unsigned negative = zero_arm(select, -0.0), arm = negative ?: zero_arm(select, 0.0);
+    bool zero_is_first = LLVMIsAConstant(LLVMGetOperand(test, 0));
+    bool holds_above = LLVMGetFCmpPredicate(test) & (zero_is_first ? LLVMRealOLT : LLVMRealOGT);
+    bool is_maximum = holds_above == (arm == 2);
+    Value bound = LLVMGetOperand(test, !zero_is_first);
+
+    return arm && is_maximum == (negative != 0) && (is_real(bound, 0.0) || is_real(bound, -0.0));
+}
+
+static Value hide_constant(Unit *unit, Value x) {
+    return LLVMIsAConstant(x)
+               ? emit_from_bits(unit, emit_opaque(unit, emit_bits_of(unit, x)), LLVMTypeOf(x))
+               : x;
+}
+
+static Value hide_zero(Unit *unit, const Operation *op) {
+    Value then = hide_constant(unit, op->y), otherwise = hide_constant(unit, op->z);
+
+    return emit_select(unit, op->x, then, otherwise);
+}
+
 #define ARITHMETIC(code, name)                                                                     \
     {NULL,                                                                                         \
      round_to_nearest,                                                                             \
@@ -185,5 +230,6 @@ const Rule exactness_rules[] = {
     {NULL, approximate_quotient, RULE_CORE, .opcode = LLVMFDiv, .applies = may_approximate},
     {"fabs", change_sign_bit, RULE_CORE, .other = "and", .applies = keeps_nan},
     {NULL, change_sign_bit, RULE_CORE, .other = "xor", .opcode = LLVMFNeg, .applies = keeps_nan},
+    {NULL, hide_zero, RULE_CORE, .opcode = LLVMSelect, .applies = mixes_up_zeros},
     {0},
 };
