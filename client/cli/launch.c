@@ -105,7 +105,7 @@ static int serve(Session *session, Strings words) {
     int r = compilers[compiler].drive(session, words, &effects);
     array_foreach (effect, &effects)
         r = r ?: carry_out(session, effect);
-    return r;
+    return r > 0 ? session->failure_status ?: r : r;
 }
 
 static bool is_on(const char *variable) {

@@ -16,8 +16,9 @@ typedef struct Session {
 
     /* Set by the caller. */
     bool explain;
-    bool terminal; /* messages will go to one, so they get their colours */
-    unsigned jobs; /* how many commands may run at once; 0: as many as there are idle cores */
+    bool terminal;      /* messages will go to one, so they get their colours */
+    int failure_status; /* if not 0, the compiler exits with this whichever command fails */
+    unsigned jobs;      /* how many commands may run at once; 0: as many as there are idle cores */
     const char *base_folder;
     bool split; /* device code is compiled by parts */
     /*

@@ -2,6 +2,8 @@
 
 #include "client/launcher/nvcc/unit.h"
 
+#define STATUS_WITH_THREADS 255
+
 /* The toolkit's programs read these, and a worker has none. With the last two, gcc writes a file.
  */
 static const char *const unsupported_variables[] = {
@@ -25,11 +27,13 @@ static int check_environment(Session *session, Environment environment) {
 }
 
 /* With threads, nvcc sends its commands' messages through files, which takes their colours. */
-static void follow_threads(Session *session, const char *threads) {
-    if (!threads || streq(threads, "1"))
+static void follow_threads(Session *session, const char *threads, const Script *script) {
+    if (threads ? streq(threads, "1") : !script->has_threads)
         return;
-    session->jobs = session->jobs ?: (unsigned)strtoul(threads, NULL, 10);
+    if (threads)
+        session->jobs = session->jobs ?: (unsigned)strtoul(threads, NULL, 10);
     session->terminal = false;
+    session->failure_status = STATUS_WITH_THREADS;
 }
 
 static int drive_unit(NvccCall *call, NvccCommands commands, Effect *effect) {
@@ -73,7 +77,7 @@ int nvcc_drive(Session *session, Strings words, Effects *effects) {
     if (r < 0)
         return r;
 
-    follow_threads(session, call.arguments.threads);
+    follow_threads(session, call.arguments.threads, &call.script);
     session->outcome = LAUNCH_HIT;
     array_foreach (part, &call.script.parts) {
         Effect *effect = array_push(&session->arena, effects);

@@ -178,11 +178,13 @@ static bool is_setting(const char *line) {
 
 /* With --threads in a variable or a file, each command's messages go to files, which nvcc then
  * prints. */
-static void cut_redirections(char *line) {
+static void cut_redirections(Script *script, char *line) {
     char *found = strstr(line, (const char[]){' ', '>', ' ', TEMPORARY_PATH, '\0'});
 
-    if (found && endswith(found, "_stderr"))
+    if (found && endswith(found, "_stderr")) {
         *found = '\0';
+        script->has_threads = true;
+    }
 }
 
 static int parse_command(Parser *parser, const char *line) {
@@ -197,8 +199,11 @@ static int parse_command(Parser *parser, const char *line) {
     bool is_plain = shell_split(line, script->environment, &command.words, parser->arena);
     command.kind = is_plain ? kind_of(&command) : NVCC_OTHER;
     /* From sm_90 on, nvcc has ptxas check the PTX that it has written. */
-    if (!is_open && command.kind == NVCC_PTXAS && parser->session->is_preview)
+    if (!is_open && command.kind == NVCC_PTXAS && !strpbrk(line, marks)) {
+        if (!parser->session->is_preview)
+            add_part(parser, (ScriptPart){.shell_command = line});
         return 0;
+    }
     if (is_open ? command.kind != NVCC_OTHER : command.kind == NVCC_PREPROCESS) {
         add_to_unit(parser, command);
     } else if (is_open || startswith(line, "--") || strstr(line, SOURCE_OPTION)) {
@@ -221,7 +226,7 @@ static int parse_line(Parser *parser, char *text) {
         return 0;
     }
 
-    cut_redirections(text);
+    cut_redirections(parser->script, text);
     if (is_setting(line))
         *array_push(parser->arena, &parser->settings) = line;
     else if (startswith(line, DEPFILE_LINE) && is_open)

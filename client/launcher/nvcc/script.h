@@ -47,6 +47,7 @@ typedef struct ScriptPart {
 typedef struct Script {
     Environment environment;
     ARRAY(ScriptPart) parts;
+    bool has_threads; /* by a variable or a file */
 } Script;
 
 int script_parse(Script *script, Session *session, Bytes text);

@@ -27,6 +27,7 @@ TWO_ARCHS = [
         "-dc -dlto -lineinfo -o out/k.o",
         "-c -ewp -o out/k.o",
         "-ptx -G -o out/k.ptx",
+        "-ptx -arch=sm_90 -o out/k.ptx -MD",
         "-cubin -arch=sm_90a -odir out -MD",
         f"-fatbin -o out/k.fatbin -Xfatbin -compress-all {' '.join(TWO_ARCHS)}",
         f"-c -o out/k.o -t 2 -MD {' '.join(TWO_ARCHS)}",
@@ -176,6 +177,20 @@ def test_errors(project, error):
     launch = project.check(*arguments, outcome="failed")
     assert launch.result.status != 0 and "from the preprocessor" in launch.result.stderr
     project.check(*arguments, outcome="failed", expected=launch.result)
+
+
+@pytest.mark.parametrize("where", ["arguments", "environment"])
+def test_an_error_with_threads(project, where):
+    project.write("k.cu", "int x = y;")
+    flags, env = (["-t2"], {}) if where == "arguments" else ([], {"NVCC_APPEND_FLAGS": "-t2"})
+    launch = project.check(*K, "-c", "-o", "out/k.o", *flags, outcome="failed", env=env)
+    assert launch.result.status == 255
+
+
+def test_ptx_is_checked_as_by_nvcc(project):
+    project.write("k.cu", '__attribute__((global)) void k() { asm("nonsense;"); }')
+    launch = project.check(*K, "-ptx", "-arch=sm_90", "-o", "out/k.ptx")
+    assert launch.result.status != 0 and "nonsense" in launch.result.stderr
 
 
 def test_colours(project):
