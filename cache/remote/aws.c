@@ -165,9 +165,11 @@ int aws_sign(Strings *headers, const AwsSettings *settings, const char *method, 
 
     for (Bytes rest = buffer_bytes(&lines), line; bytes_next_line(&rest, &line);) {
         const char **header = array_push(arena, headers);
+        const char *copy = arena_copy(arena, line);
 
-        if (!header || !(*header = arena_copy(arena, line)))
+        if (!header || !copy)
             return -ENOMEM;
+        *header = copy;
     }
     return lines.failed || request.failed || text.failed ? -ENOMEM : 0;
 }

@@ -36,7 +36,8 @@ static int configure(StoreConfig *config, const char *location, Buffer *problem)
     const char *groups[STORE_URL_GROUPS];
     bool has_tls = startswith(config->url, "rediss://");
 
-    if (has_tls && !(config->redis.tls = tls_context_new(config->ca_file, problem)))
+    config->redis.tls = has_tls ? tls_context_new(config->ca_file, problem) : NULL;
+    if (has_tls && !config->redis.tls)
         return -EINVAL;
     if (!has_tls && store_match(UNIX_PATTERN, location, groups, &config->arena)) {
         config->redis.path = groups[1];

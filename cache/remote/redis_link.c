@@ -63,7 +63,10 @@ static ssize_t receive(RedisLink *link, char *chunk, size_t size) {
     for (short events; now_usec() < link->deadline.usec;) {
         ssize_t r = tls_read(link->tls, link->fd, chunk, size, &events);
 
-        if (r != -EAGAIN || (r = socket_wait(link->fd, events, link->deadline)) < 0)
+        if (r != -EAGAIN)
+            return r;
+        r = socket_wait(link->fd, events, link->deadline);
+        if (r < 0)
             return r;
     }
     return -ETIMEDOUT;
@@ -141,8 +144,8 @@ static int link_open(RedisLink *link) {
     link->functions.createArray = refuse_array;
     link->reader->fn = &link->functions;
     link->fd = TAKE_FD(fd);
-    if (config->redis.tls &&
-        !(link->tls = tls_new(config->redis.tls, link->fd, config->redis.host)))
+    link->tls = config->redis.tls ? tls_new(config->redis.tls, link->fd, config->redis.host) : NULL;
+    if (config->redis.tls && !link->tls)
         return store_fail(&link->store, -ENOMEM, "%s", strerror(ENOMEM));
     return log_in(link);
 }

@@ -106,7 +106,8 @@ static int request(Store *store, S3Request s3, HttpResponse *response) {
     if (!path || !condition)
         return -ENOMEM;
     if (s3.if_match) {
-        if (!(header = array_push(&arena, &http.headers)))
+        header = array_push(&arena, &http.headers);
+        if (!header)
             return -ENOMEM;
         *header = condition;
     }
@@ -167,7 +168,10 @@ static int take_lease(Store *store, const Address *address, Bytes offer, uint64_
     int r = offer.size > 0 ? change_object(store, (S3Request){"PUT", address, LEASE, offer, ""})
                            : -ENOENT;
 
-    if (r != -ENOENT || (r = read_object(store, address, LEASE, other)) < 0)
+    if (r != -ENOENT)
+        return r;
+    r = read_object(store, address, LEASE, other);
+    if (r < 0)
         return r;
     if (!has_expired(other, duration_ms))
         return -ENOENT;

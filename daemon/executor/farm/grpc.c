@@ -70,7 +70,8 @@ int grpc_server_init(GrpcServer *server, const FarmConfig *config, Buffer *probl
         return -EINVAL;
     if (!groups[1])
         return 0;
-    if (!(server->tls = tls_context_new(config->ca_file, problem)))
+    server->tls = tls_context_new(config->ca_file, problem);
+    if (!server->tls)
         return -EINVAL;
     SSL_CTX_set_alpn_protos(server->tls, (const uint8_t *)"\2h2", 3);
     return config->certificate_file ? load_identity(server->tls, config, problem) : 0;
@@ -385,7 +386,8 @@ int grpc_receive(GrpcChannel *channel, const ProtobufCMessageDescriptor *type, v
                          grpc_status_name(channel->status ?: NO_STATUS));
     if (!bytes.data)
         return 0;
-    if (received->data[0] || !(*(void **)message = message_unpack(type, bytes, arena)))
+    *(void **)message = received->data[0] ? NULL : message_unpack(type, bytes, arena);
+    if (!*(void **)message)
         return hang_up(channel, -EBADMSG);
 
     size_t rest = received->size - PREFIX_SIZE - bytes.size;
