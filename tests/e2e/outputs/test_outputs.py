@@ -106,6 +106,21 @@ def test_lto_takes_libnvvms_options(warm_daemon, relocatable):
         assert any(".FTZ" in line for line in machine_code(cubin)["kernel"]) == flushes
 
 
+@pytest.mark.parametrize(("flag", "roundings"), [("", 2), ("contract", 1)])
+def test_lto_fuses_only_what_the_ir_allows(warm_daemon, flag, roundings):
+    module = f"""
+        target triple = "nvptx64-nvidia-cuda"
+        define ptx_kernel void @kernel(ptr %out, float %x, float %y, float %z) {{
+          %product = fmul {flag} float %x, %y
+          %sum = fadd {flag} float %product, %z
+          store float %sum, ptr %out
+          ret void
+        }}"""
+    ltoir = warm_daemon.compile(module, emit="ltoir").ok().output
+    code = machine_code(warm_daemon.compile(ltoir, emit="cubin").ok().output)["kernel"]
+    assert sum(line.startswith(("FMUL", "FADD", "FFMA")) for line in code) == roundings
+
+
 def test_lto_keeps_the_variables_that_the_host_may_set(warm_daemon, relocatable):
     body = "  %y = load float, float addrspace(4)* @scale"
     module = kernels.module(body, declarations="@scale = addrspace(4) global float 0.0")

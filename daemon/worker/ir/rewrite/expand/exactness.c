@@ -53,15 +53,32 @@ static Value emit_short_arithmetic(Unit *unit, const Operation *op) {
                      op->type);
 }
 
+static Value hide_constant(Unit *unit, Value x) {
+    return LLVMIsAConstant(x)
+               ? emit_from_bits(unit, emit_opaque(unit, emit_bits_of(unit, x)), LLVMTypeOf(x))
+               : x;
+}
+
+/* Unlike NVVM's intrinsics, this leaves it to the link's -ftz whether subnormals are flushed. */
+static Value emit_as_fma(Unit *unit, Value x, Value y, bool multiplies) {
+    Value neutral = hide_constant(unit, LLVMConstReal(LLVMTypeOf(x), multiplies ? -0.0 : 1));
+
+    return emit_intrinsic(unit, "fma",
+                          VALUES(x, multiplies ? y : neutral, multiplies ? neutral : y));
+}
+
 /* Neither libNVVM nor ptxas fuses an instruction that names its rounding. */
 static Value round_to_nearest(Unit *unit, const Operation *op) {
     if (is_short_float(lane_type(op->type)))
         return emit_short_arithmetic(unit, op);
 
     Value y = op->rule->opcode == LLVMFSub ? LLVMBuildFNeg(unit->builder, op->y, "") : op->y;
+    bool multiplies = op->rule->opcode == LLVMFMul;
 
-    return emit_nvvm(unit, op, op->rule->opcode == LLVMFMul ? "mul.rn" : "add.rn",
-                     VALUES(op->x, y));
+    if (unit->job->spec.lto && type_is(op->type, LLVMFloatTypeKind) &&
+        !flushes_denormals(unit, op->instruction))
+        return emit_as_fma(unit, op->x, y, multiplies);
+    return emit_nvvm(unit, op, multiplies ? "mul.rn" : "add.rn", VALUES(op->x, y));
 }
 
 /* PTX has these on bfloat, but libNVVM is not given the type. */
@@ -194,12 +211,6 @@ static bool mixes_up_zeros(Unit *unit, Value select) {
     Value bound = LLVMGetOperand(test, !zero_is_first);
 
     return arm && is_maximum == (negative != 0) && (is_real(bound, 0.0) || is_real(bound, -0.0));
-}
-
-static Value hide_constant(Unit *unit, Value x) {
-    return LLVMIsAConstant(x)
-               ? emit_from_bits(unit, emit_opaque(unit, emit_bits_of(unit, x)), LLVMTypeOf(x))
-               : x;
 }
 
 static Value hide_zero(Unit *unit, const Operation *op) {
