@@ -13,14 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from driver import LIBRARY
+from driver import IS_REAL, KIND, LIBRARY
 from harness import Daemon, run
 from harness.daemon import temporary_daemon
 from harness.stand_in_driver import install_driver, record_sources
 from runner import Gpu
 
-KIND = os.environ.get("NVVMD_GPU", "90")
-IS_REAL = KIND == "real"
 IS_THOROUGH = IS_REAL or "NVVMD_GPU_KIT" in os.environ
 
 

@@ -1,11 +1,14 @@
 """The CUDA driver's library. As a program, which needs no set-up, it names the first GPU."""
 
 import ctypes
+import os
 import sys
 from ctypes import byref, c_char_p, c_int, c_void_p
 
 LIBRARY = "libcuda.so.1"
 COMPUTE_CAPABILITY = (75, 76)
+KIND = os.environ.get("NVVMD_GPU", "90")
+IS_REAL = KIND == "real"
 
 
 class GpuError(Exception):

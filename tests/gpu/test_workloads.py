@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from conftest import IS_REAL
+from driver import IS_REAL
 from harness import cuda_tool, run
 from harness.executor import Launch, Pointer
 from harness.tools import nvcc_ptx

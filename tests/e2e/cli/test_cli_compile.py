@@ -58,7 +58,9 @@ def test_json_hits_from_another_folder(warm_daemon, folder):
 def test_verbose_reports_kernels(warm_daemon):
     report = warm_daemon.nvvmc("compile", "-v", "-a", "sm_80", "-o", "k.cubin", "k.ll").stderr
     assert "nvvm back end" in report
-    assert re.search(r"^ +[1-9]\d* +0 +0 +0 +0 +\d+ +sm_80 +kernel$", report, re.MULTILINE)
+    assert re.search(
+        r"^ +[1-9]\d*( +0){4} +\d+ +100 +\d+ +warps +sm_80 +kernel$", report, re.MULTILINE
+    )
 
 
 def test_llc_spellings_make_the_same_request(warm_daemon, folder):

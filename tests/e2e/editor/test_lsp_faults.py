@@ -159,14 +159,23 @@ def test_a_thousand_edits_leak_nothing(warm_daemon, project, folder):
     with language_server(env=warm_daemon.env | {"TMPDIR": temporary}) as editor:
         proc = Path(f"/proc/{editor.process.pid}")
 
+        def faults_of_past_children():
+            return (proc / "stat").read_text().rpartition(")")[2].split()[8]
+
+        def await_analysis(before):
+            """A quick one may be over between two looks."""
+            pid = editor.process.pid
+            wait_for(lambda: children_of(pid) or faults_of_past_children() != before, "an analysis")
+
         def held_after(edits):
             for number in range(1, edits + 1):
+                before = faults_of_past_children()
                 editor.edit(
                     project.source, f"// {number:4} {'x' * 4000}", position(1), position(1, 9999)
                 )
                 waiting = editor.ask("textDocument/codeLens", about(project.source))
                 if number % 100 == 50:
-                    wait_for(lambda: children_of(editor.process.pid), "an analysis to overtake")
+                    await_analysis(before)
                 if number % 100 == 0:
                     assert len(editor.answer(waiting)["result"]) == 2
                     assert "FMUL" in editor.hover(project.source, 3)

@@ -79,6 +79,9 @@ def test_with_a_frozen_daemon(project):
 
 
 def test_with_a_step_past_the_daemons_limit(project):
+    """The limit is looked at now and then, so the step must last."""
+    kernel = "__attribute__((global)) void k%d(float *x) { *x /= x[1]; }\n"
+    project.write("k.cu", "".join(kernel % i for i in range(1000)))
     project.daemon.configure({"workers": {"timeout": "1ms"}})
     project.daemon.restart()
     assert_falls_back(project, "time limit")

@@ -150,7 +150,7 @@ def test_cmake_with_make_and_every_argument(prefix, folder):
     )
     run("make", "-C", folder / "build")
     ptx = (folder / "build/copy").read_text()
-    for expected in (".target sm_86", "chosen", "mul.ftz.f32"):
+    for expected in (".target sm_86", "chosen", "mul.rn.ftz.f32"):
         assert expected in ptx
     assert ".entry multiply" in run(folder / "build/multiply").stdout
 

@@ -55,7 +55,7 @@ def test_the_launchers_rows_take_a_projects_commands(folder):
 
     rows = ("launcher-host-edit", "launcher-project")
     report = table(script("bench/main.py", *rows, "--compile-commands", database))
-    assert [cells[-1] in ("met", "missed") for cells in report.values()] == [True] * 3
+    assert [cells[-1] in ("met", "missed") for cells in report.values()] == [True] * 4
     assert not [*folder.glob("k.[od]")]
 
 
