@@ -82,6 +82,7 @@ typedef struct CompileRequest {
     const char *directory; /* what the program takes for its working directory */
     const char *sources;   /* lines of MTIME SIZE PATH: what it finds at those paths */
     bool terminal;         /* it takes its standard error for one */
+    bool small_parts;      /* `split` favours the next edit over this compile */
 
     /* These do not change the output. */
     Priority priority;

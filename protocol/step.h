@@ -69,7 +69,10 @@ typedef enum Step {
     STEP_FATBINARY,
     /* cicc's first half, as a sub-command that gives bitcode. */
     STEP_CICC_FRONT,
-    /* That bitcode -> each part's selection and fingerprint. Reads CICC_LINE_INFO in arguments. */
+    /*
+     * That bitcode -> each part's selection and fingerprint. Reads CICC_LINE_INFO and
+     * CICC_SMALL_PARTS in arguments.
+     */
     STEP_PARTITION,
     /* The bitcode and those two of a part -> PTX, by the second half. Or reports `unjoinable`. */
     STEP_CICC_PART,
@@ -86,6 +89,7 @@ typedef enum StepPlace {
 enum { REPORTS_ARCH = 1, REPORTS_BACKEND = 2, REPORTS_DRIVER = 4 };
 
 #define CICC_LINE_INFO "-generate-line-info"
+#define CICC_SMALL_PARTS "small-parts"
 
 #define MOST_NAMED_OUTPUTS 8
 

@@ -23,7 +23,8 @@ typedef struct Session {
     bool split; /* device code is compiled by parts */
     /*
      * For an editor. No compile's manifest is used, since it knows nothing of an overlay and keeps
-     * no parts, and nvcc's check of PTX is left to the caller.
+     * no parts. Parts are small, the host's side is not preprocessed, and nvcc's check of PTX is
+     * left to the caller.
      */
     bool is_preview;
     Priority priority;

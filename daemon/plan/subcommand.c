@@ -46,6 +46,7 @@ typedef struct SplitCompile {
     JobSpec command;
     Artifacts inputs;
     CiccHalves halves;
+    bool has_small_parts;
     StepRequest front, partition, *parts, merge;
     Artifacts code; /* each part's */
     Artifact ptx;
@@ -159,15 +160,22 @@ static PlanState run_back_half(Plan *plan, SplitCompile *compile, Artifact bitco
     return take_quietly(plan, &compile->parts[index], spec, inputs);
 }
 
+static PlanState run_partition(Plan *plan, SplitCompile *compile, Artifact bitcode) {
+    JobSpec spec = {STEP_PARTITION};
+
+    if (strings_contain(&compile->halves.back, CICC_LINE_INFO))
+        *array_push(&plan->arena, &spec.arguments) = CICC_LINE_INFO;
+    if (compile->has_small_parts)
+        *array_push(&plan->arena, &spec.arguments) = CICC_SMALL_PARTS;
+    return take_quietly(plan, &compile->partition, spec, ONLY(bitcode));
+}
+
 static PlanState compile_in_parts(Plan *plan, SplitCompile *compile) {
-    static const char *lines[] = {CICC_LINE_INFO};
-    bool has_lines = strings_contain(&compile->halves.back, CICC_LINE_INFO);
-    JobSpec partition = {STEP_PARTITION, .arguments = {lines, has_lines}};
     PlanState all = PLAN_DONE;
     Artifact bitcode;
 
     AWAIT(run_front_half(plan, compile, &bitcode));
-    AWAIT(take_quietly(plan, &compile->partition, partition, ONLY(bitcode)));
+    AWAIT(run_partition(plan, compile, bitcode));
 
     size_t count = compile->partition.result->outputs.count / OUTPUTS_PER_PART;
 
@@ -249,6 +257,7 @@ static PlanState split_cicc(Plan *plan, SplitCommand *split) {
             return give_up(plan, SPLIT_UNSUPPORTED_OPTION, unknown ?: CICC_BITCODE);
         source->command = command_of(plan->request);
         source->inputs = plan->inputs;
+        source->has_small_parts = plan->request->small_parts;
         set_up_probe(plan, split);
     }
     AWAIT(probe_toolkit(plan, split));

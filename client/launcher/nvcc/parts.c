@@ -1,14 +1,15 @@
 #include "client/launcher/nvcc/parts.h"
 
 void parts_ask_for(const Action *action, const NvccCommand *command, CompileRequest *request) {
-    Arena *arena = &unit_of(action)->session->arena;
+    Session *session = unit_of(action)->session;
 
     request->split = command->kind == NVCC_CICC;
+    request->small_parts = request->split && session->is_preview;
     if (command->kind != NVCC_PTXAS || action->inputs.count != 1)
         return;
     array_foreach (part, &action->inputs.items[0]->parts) {
         request->split = true;
-        *array_push(arena, &request->inputs) = (Input){"part", .data = *part};
+        *array_push(&session->arena, &request->inputs) = (Input){"part", .data = *part};
     }
 }
 

@@ -204,6 +204,10 @@ static int parse_command(Parser *parser, const char *line) {
             add_part(parser, (ScriptPart){.shell_command = line});
         return 0;
     }
+    /* A preview is of one architecture's PTX, so the host's text would only add to the depfile. */
+    if (is_open && command.kind == NVCC_PREPROCESS && parser->session->is_preview &&
+        is_temporary(nvcc_command_value(&command, "-o"), ".cpp4.ii"))
+        return 0;
     if (is_open ? command.kind != NVCC_OTHER : command.kind == NVCC_PREPROCESS) {
         add_to_unit(parser, command);
     } else if (is_open || startswith(line, "--") || strstr(line, SOURCE_OPTION)) {

@@ -13,6 +13,8 @@
 #define CICC_PART_COST(bytes) (40000 + (bytes) / 50)
 /* About the least that nvcc's front ends and the host compiler take for a module of that size. */
 #define FRONT_END_WORK(bytes) (4 * (bytes))
+/* An editor compiles a file once and then a kernel at a time, so parts may double the first. */
+#define SMALL_PART_DISCOUNT 8
 
 static bool disguise_names(const BitcodeRecord *record, void *context) {
     static const char prefix[] = "llvm.nvvm.";
@@ -85,7 +87,10 @@ static int partition(Unit *unit, size_t size) {
         return job_fail(job, STATUS_INVALID_INPUT, "the module has %s", problem);
     if (group_roots(unit, roots, &parts) < 0)
         return -EINVAL;
-    parts = bundle_groups(unit, parts, CICC_PART_COST(size), FRONT_END_WORK(size));
+
+    size_t discount =
+        strings_contain(&job->spec.arguments, CICC_SMALL_PARTS) ? SMALL_PART_DISCOUNT : 1;
+    parts = bundle_groups(unit, parts, CICC_PART_COST(size) / discount, FRONT_END_WORK(size));
     if (!parts.count)
         array_push(unit->arena, &parts);
 

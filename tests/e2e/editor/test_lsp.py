@@ -111,6 +111,34 @@ def test_figures_are_the_builds_own_also_by_parts(editor, project, warm_daemon):
     assert project.snapshot() == before
 
 
+def test_an_edit_compiles_few_of_many_small_kernels(editor, project, warm_daemon):
+    body = "".join(f"    p[{i}] = p[{i + 9}] / p[n + {i}];\n" for i in range(20))
+    text = "".join(
+        f"__global__ void k{i}(float *p, int n) {{\n{body}p[n] = {i}.25f; }}\n" for i in range(32)
+    )
+    write(project.source, text)
+    project.compile_with(cuda_tool("nvcc"), LEAN, "-arch=sm_90")
+
+    def assembled():
+        return warm_daemon.stats().get("steps", {}).get("assemble", {}).get("jobs", 0)
+
+    before = assembled()
+    editor.open(project.source)
+    assert len(editor.hints(project.source)) == 32
+    parts = assembled() - before
+    editor.edit(project.source, text.replace("= 7.25f", "= 7.5f"))
+    assert len(editor.hints(project.source)) == 32
+    assert parts >= 8 and assembled() == before + parts + 1
+
+
+def test_the_hosts_side_is_not_read(editor, project):
+    text = '#ifndef __CUDA_ARCH__\n#include "absent.h"\n#endif\n__global__ void k() {}\n'
+    write(project.source, text)
+    project.compile_with(cuda_tool("nvcc"), LEAN, "-arch=sm_90")
+    editor.open(project.source)
+    assert len(editor.hints(project.source)) == 1 and not editor.problems(project.source)
+
+
 @pytest.mark.parametrize("compiler", ["nvcc", "clang"])
 def test_errors_have_ranges_in_utf16_and_in_their_files(editor, project, compiler):
     if compiler == "clang":
