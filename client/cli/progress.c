@@ -33,8 +33,9 @@ static void say_slow(void *context, const char *step, const char *advice) {
     _cleanup_(buffer_deinit) Buffer text = {0};
     ProgressLine *line = context;
 
-    if (TAKE(line->said_slow, true))
+    if (line->said_slow)
         return;
+    line->said_slow = true;
     buffer_add_string(&text, line->is_drawn ? ERASE_LINE "nvvmc: " : "nvvmc: ");
     buffer_add_escaped(&text, bytes_of_string(line->build->options->inputs.items[0].name));
     buffer_add_string(&text, ": note: the ");

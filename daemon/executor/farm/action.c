@@ -115,35 +115,6 @@ static int follow_operation(Action *action, Re__Operation **operation) {
                                             "or has it no machine for the platform?");
 }
 
-static int execute(Action *action, Cas *cas, Re__Digest *digest, Re__ActionResult **result) {
-    Re__ExecuteRequest request = RE__EXECUTE_REQUEST__INIT;
-    GrpcChannel *channel = action->channel;
-    Re__Operation *operation = NULL, *another;
-
-    request.instance_name = (char *)cas->instance;
-    request.skip_cache_lookup = true;
-    request.action_digest = digest;
-
-    int r = grpc_ask(channel, REAPI("Execution", "Execute"), &request.base)
-                ?: follow_operation(action, &operation);
-    if (r < 0 && operation && *operation->name)
-        cancel_operation(channel, operation->name, &action->arena);
-    if (r < 0)
-        return r;
-    /* Its end, so that the connection can take the next call. */
-    grpc_receive(channel, &re__operation__descriptor, &another, CANCEL_TIMEOUT_MS, &action->arena);
-
-    const Re__ExecuteResponse *response =
-        unpack_any(operation->response, &re__execute_response__descriptor, &action->arena);
-    const Re__Status *status = operation->error ?: response ? response->status : NULL;
-
-    if (status && status->code != GRPC_OK)
-        return grpc_fail(channel, -EREMOTEIO, "an action ended with %s",
-                         grpc_status_name(status->code));
-    *result = response ? response->result : NULL;
-    return *result ? 0 : grpc_fail(channel, -EBADMSG, "an action ended without a result");
-}
-
 /* It is believed no more than a worker is. */
 static int take_output(Action *action, Bytes output) {
     size_t frame_size = output.size - MIN(output.size, sizeof action->step_usec);
@@ -169,10 +140,42 @@ static int fetch_output(Action *action, Cas *cas, const Re__ActionResult *result
     return cas_download(cas, digest, &output) ?: take_output(action, buffer_bytes(&output));
 }
 
+static int conclude(Action *action, Cas *cas, const Re__Operation *operation) {
+    const Re__ExecuteResponse *response =
+        unpack_any(operation->response, &re__execute_response__descriptor, &action->arena);
+    const Re__Status *status = operation->error ?: response ? response->status : NULL;
+
+    if (status && status->code != GRPC_OK)
+        return grpc_fail(action->channel, -EREMOTEIO, "an action ended with %s",
+                         grpc_status_name(status->code));
+    if (!response || !response->result)
+        return grpc_fail(action->channel, -EBADMSG, "an action ended without a result");
+    return fetch_output(action, cas, response->result);
+}
+
+static int execute(Action *action, Cas *cas, Re__Digest *digest) {
+    Re__ExecuteRequest request = RE__EXECUTE_REQUEST__INIT;
+    GrpcChannel *channel = action->channel;
+    Re__Operation *operation = NULL, *another;
+
+    request.instance_name = (char *)cas->instance;
+    request.skip_cache_lookup = true;
+    request.action_digest = digest;
+
+    int r = grpc_ask(channel, REAPI("Execution", "Execute"), &request.base)
+                ?: follow_operation(action, &operation);
+    if (r < 0 && operation && *operation->name)
+        cancel_operation(channel, operation->name, &action->arena);
+    if (r < 0 || !operation)
+        return r;
+    /* Its end, so that the connection can take the next call. */
+    grpc_receive(channel, &re__operation__descriptor, &another, CANCEL_TIMEOUT_MS, &action->arena);
+    return conclude(action, cas, operation);
+}
+
 static int try_action(Action *action, Cas *cas, uint64_t tools_since_usec) {
     _cleanup_(buffer_deinit) Buffer input = {0};
     uint64_t uploaded_before = cas->uploaded;
-    Re__ActionResult *result;
     CasBlobs blobs = {0};
     int r = tool_tree_upload(action->tree, cas, tools_since_usec);
 
@@ -186,8 +189,7 @@ static int try_action(Action *action, Cas *cas, uint64_t tools_since_usec) {
         return grpc_fail(action->channel, -EFBIG, "a job is too large to send");
 
     Re__Digest *digest = add_action(action, input_root, &blobs);
-    return cas_upload(cas, &blobs) ?: execute(action, cas, digest, &result)
-           ?: fetch_output(action, cas, result);
+    return cas_upload(cas, &blobs) ?: execute(action, cas, digest);
 }
 
 void action_run(Action *action) {

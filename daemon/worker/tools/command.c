@@ -229,7 +229,10 @@ int command_run(ToolCommand *command) {
                         "the toolkit has no %s: install its nvcc package, or set CUDA_HOME", name);
 
     _cleanup_close_ int output = memfd_create("output", MFD_CLOEXEC);
-    int r = output < 0 ? -errno : run_to_end(command, path, output, &wait_status);
+    if (output < 0)
+        return job_fail(job, STATUS_INTERNAL, "cannot run %s: %m", path);
+
+    int r = run_to_end(command, path, output, &wait_status);
     if (r == -EFBIG)
         return job_fail(job, STATUS_TOO_LARGE, "%s printed more than %zu MiB", name, LOG_MAX / MIB);
     if (r < 0)
