@@ -219,6 +219,29 @@ static Value hide_zero(Unit *unit, const Operation *op) {
     return emit_select(unit, op->x, then, otherwise);
 }
 
+/*
+ * LLVM 7 folds a signalling NaN to an infinity if the narrower type has none of its payload. Any
+ * operand may become that constant, but for the result of arithmetic or of a conversion.
+ */
+static bool may_lose_nan(Unit *unit, Value conversion) {
+    Value x = LLVMGetOperand(conversion, 0);
+    bool is_computed = LLVMIsABinaryOperator(x) || (LLVMIsACastInst(x) && !LLVMIsABitCastInst(x));
+
+    return is_old_reader(unit) && !is_computed && !has_flag(conversion, LLVMFastMathNoNaNs) &&
+           core_has(unit, conversion);
+}
+
+static Value narrow_unfolded(Unit *unit, const Operation *op) {
+    bool is_half = is_short_float(op->type);
+    bool flushes = !is_half && flushes_denormals(unit, op->instruction);
+    const char *text = arena_printf(unit->arena, "cvt.rn%s.%s.%s $0, $1;", flushes ? ".ftz" : "",
+                                    ptx_real_name(op->type), ptx_real_name(LLVMTypeOf(op->x)));
+    Type held = is_half ? integer_type(unit, 16) : op->type;
+
+    return emit_cast(unit, LLVMBitCast, emit_ptx(unit, PTX_PURE, text, held, VALUES(op->x)),
+                     op->type);
+}
+
 #define ARITHMETIC(code, name)                                                                     \
     {NULL,                                                                                         \
      round_to_nearest,                                                                             \
@@ -242,5 +265,6 @@ const Rule exactness_rules[] = {
     {"fabs", change_sign_bit, RULE_CORE, .other = "and", .applies = keeps_nan},
     {NULL, change_sign_bit, RULE_CORE, .other = "xor", .opcode = LLVMFNeg, .applies = keeps_nan},
     {NULL, hide_zero, RULE_CORE, .opcode = LLVMSelect, .applies = mixes_up_zeros},
+    {NULL, narrow_unfolded, RULE_CORE, .opcode = LLVMFPTrunc, .applies = may_lose_nan},
     {0},
 };
