@@ -112,3 +112,12 @@ void graph_reach(const Graph *graph, const void *key, Direction direction, Map *
                 *array_push(graph->arena, &found) = *other;
     }
 }
+
+bool has_loop(Unit *unit, LLVMValueRef function) {
+    Graph flow = control_flow_graph(unit, function);
+
+    block_foreach (block, function)
+        if (graph_on_cycle(&flow, block))
+            return true;
+    return false;
+}

@@ -25,5 +25,7 @@ Graph control_flow_graph(Unit *unit, LLVMValueRef function);
 bool graph_on_cycle(const Graph *graph, const void *key);
 bool graph_on_cycle_with_others(const Graph *graph, const void *key);
 
+bool has_loop(Unit *unit, LLVMValueRef function);
+
 /* Adds the key to a set, and all that can be reached from it. */
 void graph_reach(const Graph *graph, const void *key, Direction direction, Map *reached);

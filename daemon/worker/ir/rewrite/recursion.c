@@ -16,15 +16,6 @@ static bool keep_out_of_line(Unit *unit, Value function) {
     return true;
 }
 
-static bool has_loop(Unit *unit, Value function) {
-    Graph flow = control_flow_graph(unit, function);
-
-    block_foreach (block, function)
-        if (graph_on_cycle(&flow, block))
-            return true;
-    return false;
-}
-
 static bool keep_if_endless(Unit *unit, const Graph *calls, Value function) {
     if (is_kernel(function) || has_attribute(function, "mustprogress") ||
         has_attribute(function, "willreturn") ||

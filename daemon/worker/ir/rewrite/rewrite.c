@@ -24,6 +24,7 @@ int rewrite_unit(Unit *unit) {
         rewrite_variables,
         rewrite_recursion,
         rewrite_returned_arguments,
+        rewrite_missing_returns,
         rewrite_noalias,
         rewrite_mixed_pointers,
         rewrite_loaded_pointers,

@@ -45,6 +45,7 @@ int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
 int rewrite_recursion(Unit *unit);
 int rewrite_returned_arguments(Unit *unit);
+int rewrite_missing_returns(Unit *unit);
 int rewrite_loops(Unit *unit);
 /* Last, and for LLVM's back end after its optimiser. Also 1 if it left something unlisted. */
 int rewrite_to_core(Unit *unit);
