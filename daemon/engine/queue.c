@@ -125,5 +125,6 @@ QueueEntry *queue_take(Queue *queue, size_t workers, QueueFilter *can_start) {
 void queue_finish(Queue *queue, Share *share, uint64_t usec) {
     queue->running--;
     share->running--;
-    share->served_usec += usec;
+    /* A job that was cancelled before its worker was ready has had its turn too. */
+    share->served_usec += MAX(usec, 1);
 }

@@ -74,6 +74,23 @@ static void keeps_the_turn_between_a_requests_steps(void **state) {
     assert_ptr_equal(queue_take(&queue, 1, any), &flood[1]);
 }
 
+static void a_turn_that_took_no_time_counts(void **state) {
+    Queue queue;
+    Share first, second;
+    QueueEntry cancelled = {.share = &first}, next = {.share = &first}, other = {.share = &second};
+
+    (void)state;
+    queue_init(&queue);
+    share_init(&first);
+    share_init(&second);
+    queue_add(&queue, &cancelled);
+    assert_ptr_equal(queue_take(&queue, 1, any), &cancelled);
+    queue_add(&queue, &next);
+    queue_add(&queue, &other);
+    queue_finish(&queue, &first, 0);
+    assert_ptr_equal(queue_take(&queue, 1, any), &other);
+}
+
 static void a_kept_turn_keeps_only_one_worker(void **state) {
     enum { WORKERS = 4 };
     Queue queue;
@@ -169,6 +186,7 @@ int main(void) {
         cmocka_unit_test(orders_a_users_own_work),
         cmocka_unit_test(a_stream_of_requests_is_no_endless_batch),
         cmocka_unit_test(keeps_the_turn_between_a_requests_steps),
+        cmocka_unit_test(a_turn_that_took_no_time_counts),
         cmocka_unit_test(a_kept_turn_keeps_only_one_worker),
         cmocka_unit_test(shares_time_equally),
         cmocka_unit_test(a_quota_is_the_sum_of_its_charges),
