@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 
 #include "daemon/worker/formats/ptx.h"
+#include "daemon/worker/formats/ptx_names.h"
 #include "daemon/worker/formats/ptx_repair.h"
-#include "daemon/worker/ir/link/names.h"
 #include "daemon/worker/steps/steps.h"
 #include "daemon/worker/tools/libnvvm.h"
 #include "protocol/base/io.h"
@@ -39,7 +39,7 @@ Bytes codegen_repair(Job *job, Bytes ptx) {
     Buffer repaired = {0};
 
     ptx_repair(ptx, &repaired);
-    return job_take_buffer(job, &repaired);
+    return restore_clashing_names(job, job_take_buffer(job, &repaired));
 }
 
 static int check_success(Job *job, Bytes output) {
@@ -110,7 +110,7 @@ static void explain_failure(Job *job, const NvvmAnswer *failure) {
         *array_push(&job->arena, &job->result.diagnostics) = *diagnostic;
 }
 
-static int codegen_with_libnvvm(Job *job) {
+int step_codegen_with_libnvvm(Job *job) {
     NvvmAnswer answer;
     int r = libnvvm_run(job, NVVM_COMPILE, &answer);
 
@@ -131,21 +131,4 @@ static int codegen_with_libnvvm(Job *job) {
         explain_failure(job, &answer);
     }
     return libnvvm_fail(job, &answer);
-}
-
-static int generate(Job *job, StepFunction *backend) {
-    int r = backend(job);
-
-    if (r >= 0 && !job->spec.raw && input_kind_of(job->outputs.items[0]) == INPUT_PTX)
-        job->outputs.items[0] = restore_clashing_names(job, job->outputs.items[0]);
-    return r;
-}
-
-int step_codegen_with_libnvvm(Job *job) {
-    return generate(job, codegen_with_libnvvm);
-}
-
-int step_codegen(Job *job) {
-    return generate(job,
-                    job->spec.backend == BACKEND_LLVM ? codegen_with_llvm : codegen_with_libnvvm);
 }

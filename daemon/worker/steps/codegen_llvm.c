@@ -190,6 +190,8 @@ static int compile(Job *job) {
     return r < 0 ? r : emit_code(&unit, machine);
 }
 
-int codegen_with_llvm(Job *job) {
-    return nvptx_guard(job, compile);
+/* Here, so that a program which has only libNVVM's half does not link LLVM. */
+int step_codegen(Job *job) {
+    return job->spec.backend == BACKEND_LLVM ? nvptx_guard(job, compile)
+                                             : step_codegen_with_libnvvm(job);
 }

@@ -10,8 +10,6 @@ StepFunction step_prepare, step_verify, step_codegen, step_relabel, step_check, 
 
 /* For a program that has no LLVM. */
 StepFunction step_codegen_with_libnvvm;
-/* What step_codegen() runs for LLVM's NVPTX back end. */
-StepFunction codegen_with_llvm;
 /* Adds an error for each name in a back end's PTX that ptxas would refuse. */
 int codegen_check_symbols(Job *job, Bytes ptx);
 Bytes codegen_repair(Job *job, Bytes ptx);
