@@ -57,11 +57,14 @@ int main(void) {
     check(cuDeviceGet(&device, 0));
     check(cuDevicePrimaryCtxRetain(&context, device));
     check(cuCtxSetCurrent(context));
-    check(cuModuleGetFunction(&kernel, load(device), "squares"));
+
+    CUmodule module = load(device);
+    check(cuModuleGetFunction(&kernel, module, "squares"));
 
     check(cuMemAlloc(&out, sizeof squares));
     check(cuLaunchKernel(kernel, 1, 1, 1, 4, 1, 1, 0, NULL, (void *[]){&out}, NULL));
     check(cuMemcpyDtoH(squares, out, sizeof squares));
     printf("%d %d %d %d\n", squares[0], squares[1], squares[2], squares[3]);
+    check(cuModuleUnload(module));
     return 0;
 }

@@ -22,7 +22,7 @@ def test_the_workers_identity_covers_all_that_it_is_built_from(folder):
     shutil.copy(ROOT / "Makefile", folder)
 
     def make(*arguments):
-        return run("make", "-s", "-C", folder, *arguments).stdout
+        return run("make", "-s", "-C", folder, "BUILD=build", *arguments).stdout
 
     def identity():
         return re.search(
