@@ -20,8 +20,11 @@ KERNEL_SOURCE = 'extern "C" __global__ void kernel(float *data) { *data = sinf(*
 
 def against_echo(bench, size, label, batch, target):
     daemon, module = bench.daemon(), bench.file("module.ll", modules.of_size(size))
-    ours, theirs = contest(20, [batch, "hit", daemon.socket, ARCH, module], [batch, "echo", module])
-    reply = f"{len(daemon.compile(module).ok().output) / module.stat().st_size:.0%}"
+    # Unfused, the PTX would be larger than the module, which is all that the echo sends back.
+    hit = [batch, "hit", daemon.socket, ARCH, "-fma=1", module]
+    ours, theirs = contest(20, hit, [batch, "echo", module])
+    ptx = daemon.compile(module, nvvm_options=["-fma=1"]).ok().output
+    reply = f"{len(ptx) / module.stat().st_size:.0%}"
     work = f"hit through libnvvmc, {label} module (PTX: {reply} of that)"
     yield Result(work, ours, "an echo over a Unix socket", theirs, at_most=target)
 
