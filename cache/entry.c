@@ -13,7 +13,9 @@ static int add_compressed(Buffer *buffer, Bytes value) {
     if (!frame)
         return -ENOMEM;
 
-    size_t size = ZSTD_compress(frame, room, value.data, value.size, ZSTD_CLEVEL_DEFAULT);
+    /* An answer waits for this, which shows only with a large one. */
+    int level = value.size > MIB ? 1 : ZSTD_CLEVEL_DEFAULT;
+    size_t size = ZSTD_compress(frame, room, value.data, value.size, level);
 
     if (ZSTD_isError(size))
         return -ENOMEM;
@@ -34,7 +36,7 @@ int entry_write(Buffer *buffer, const Address *address, Bytes value) {
     buffer_add_string(buffer, MAGIC);
     buffer_add_u32(buffer, ENTRY_VERSION);
     buffer_add_u32(buffer, address->owner);
-    buffer_add(buffer, BYTES(&domain_size, 1));
+    buffer_add_byte(buffer, domain_size);
     buffer_add_string(buffer, address->domain);
     buffer_add(buffer, digest_bytes(&address->key));
     buffer_add_u32(buffer, (uint32_t)value.size);

@@ -49,7 +49,7 @@ bool digest_parse(Digest *digest, const char *hex) {
 }
 
 void key_add_field(Buffer *fields, char tag, Bytes bytes) {
-    buffer_add(fields, BYTES(&tag, 1));
+    buffer_add_byte(fields, tag);
     buffer_add_u64(fields, bytes.size);
     buffer_add(fields, bytes);
 }

@@ -8,7 +8,7 @@ static void add_varint(Buffer *buffer, uint64_t value) {
     do {
         uint8_t byte = (value & 0x7f) | (value > 0x7f ? 0x80 : 0);
 
-        buffer_add(buffer, BYTES(&byte, 1));
+        buffer_add_byte(buffer, byte);
         value >>= 7;
     } while (value > 0);
 }

@@ -22,7 +22,7 @@ int print_text(int fd, Buffer *text) {
         if (iscntrl(*at) && *at != '\n' && *at != '\t')
             buffer_add_escaped(&safe, BYTES(at, 1));
         else
-            buffer_add(&safe, BYTES(at, 1));
+            buffer_add_byte(&safe, *at);
     if (text->failed || safe.failed)
         die_of_memory();
 

@@ -159,7 +159,7 @@ static void take_log(Question *question, const NvvmcReply *reply) {
         if (sent != module->name)
             restore_name(&program->log, sent, module->name);
     }
-    buffer_add(&program->log, BYTES("", 1));
+    buffer_add_byte(&program->log, 0);
 }
 
 static int take_reply(Question *question, const NvvmcReply *reply) {
@@ -174,7 +174,7 @@ static int take_reply(Question *question, const NvvmcReply *reply) {
         buffer_deinit(result);
         buffer_add(result, reply_output(reply));
         if (!question->lto)
-            buffer_add(result, BYTES("", 1));
+            buffer_add_byte(result, 0);
     }
     return status;
 }

@@ -96,7 +96,7 @@ static int compare_places(const void *left, const void *right) {
 
 static void pad_to(Buffer *result, size_t alignment) {
     while (!result->failed && result->size % alignment != 0)
-        buffer_add(result, BYTES("", 1));
+        buffer_add_byte(result, 0);
 }
 
 /* As an assembler does: each piece at the next aligned place. The pieces get their new places. */

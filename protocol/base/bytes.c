@@ -154,7 +154,7 @@ void buffer_add_escaped(Buffer *buffer, Bytes text) {
         else if (byte < ' ' || byte > '~')
             buffer_printf(buffer, "\\x%02x", byte);
         else
-            buffer_add(buffer, BYTES(&byte, 1));
+            buffer_add_byte(buffer, byte);
     }
 }
 

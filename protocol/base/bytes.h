@@ -56,6 +56,15 @@ void buffer_add_escaped(Buffer *buffer, Bytes text);
 /* Adds text without its NULs and what is not UTF-8: for JSON. */
 void buffer_add_utf8(Buffer *buffer, Bytes text);
 
+static inline void buffer_add_byte(Buffer *buffer, uint8_t byte) {
+    if (buffer->failed || buffer->capacity - buffer->size < 2)
+        return buffer_add(buffer, BYTES(&byte, 1));
+
+    uint8_t *end = buffer->data + buffer->size++;
+    end[0] = byte;
+    end[1] = '\0';
+}
+
 static inline Bytes buffer_bytes(const Buffer *buffer) {
     return BYTES(buffer->data, buffer->size);
 }

@@ -84,7 +84,7 @@ static uint64_t call_vprintf(Thread *thread, const uint64_t *given) {
         if (at[0] == '%' && at[1] != '%') {
             at = print_conversion(thread, at + 1, &arguments);
         } else {
-            buffer_add(out, BYTES(at, 1));
+            buffer_add_byte(out, *at);
             at += *at == '%' ? 2 : 1;
         }
     }

@@ -74,7 +74,7 @@ static bool next_prerequisite(const char **rest, Buffer *path) {
         at += *at == '\\' ? 2 : 1;
     for (; *at && !isspace((unsigned char)*at); at++) {
         at += startswith(at, "\\ ") || startswith(at, "\\#") || startswith(at, "$$");
-        buffer_add(path, BYTES(at, 1));
+        buffer_add_byte(path, *at);
     }
     *rest = at;
     return path->size > 0;

@@ -62,7 +62,7 @@ static bool read_command(LogReader *reader, Strings *words) {
 
         for (at += 2; *at && *at != '"'; at++) {
             at += at[0] == '\\' && at[1];
-            buffer_add(&text, BYTES(at, 1));
+            buffer_add_byte(&text, *at);
         }
 
         const char *word = (const char *)session_take_buffer(reader->session, &text).data;

@@ -22,7 +22,7 @@ static const char *add_double_quoted(const char *at, Environment environment, Bu
         } else if (!*at || *at == '$' || *at == '`') {
             return NULL;
         }
-        buffer_add(word, BYTES(at, 1));
+        buffer_add_byte(word, *at);
     }
     return at;
 }
@@ -38,7 +38,7 @@ static const char *read_word(const char *at, Environment environment, Buffer *wo
         else if (*at == '"')
             at = add_double_quoted(at + 1, environment, word);
         else if (*at == '\\' ? *++at : !strchr("$`|&;<>()*?[{", *at))
-            buffer_add(word, BYTES(at, 1));
+            buffer_add_byte(word, *at);
         else
             return NULL;
         if (!at)

@@ -43,9 +43,9 @@ typedef struct Cutter {
 } Cutter;
 
 void selection_add(Buffer *selection, SymbolRole role, Bytes name) {
-    buffer_add(selection, BYTES(&(uint8_t){role}, 1));
+    buffer_add_byte(selection, role);
     buffer_add(selection, name);
-    buffer_add(selection, BYTES("", 1));
+    buffer_add_byte(selection, 0);
 }
 
 static int compare_symbols(const void *a, const void *b) {

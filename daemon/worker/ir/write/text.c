@@ -10,7 +10,8 @@ static void put_decimal(Buffer *out, uint64_t magnitude, bool negative) {
     while (magnitude /= 10);
     if (negative)
         *--start = '-';
-    buffer_add(out, BYTES(start, (size_t)(end - start)));
+    while (start < end)
+        buffer_add_byte(out, (uint8_t)*start++);
 }
 
 static void put_quoted(Buffer *out, Bytes text) {
@@ -19,7 +20,7 @@ static void put_quoted(Buffer *out, Bytes text) {
         char escape[sizeof "\\FF"] = "\\";
 
         if (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\') {
-            buffer_add(out, BYTES(at, 1));
+            buffer_add_byte(out, *at);
         } else {
             bytes_to_hex(BYTES(at, 1), escape + 1);
             buffer_add_string(out, escape);
@@ -66,16 +67,11 @@ static void put_directive(Writer *w, char letter, va_list *arguments) {
 }
 
 static void put_list(Writer *w, const char *format, va_list *arguments) {
-    for (;;) {
-        const char *mark = strchrnul(format, '$');
-
-        if (mark > format)
-            buffer_add(w->out, BYTES(format, (size_t)(mark - format)));
-        if (!*mark)
-            return;
-        put_directive(w, mark[1], arguments);
-        format = mark + 2;
-    }
+    for (; *format; format++)
+        if (*format == '$')
+            put_directive(w, *++format, arguments);
+        else
+            buffer_add_byte(w->out, (uint8_t)*format);
 }
 
 void put(Writer *w, const char *format, ...) {
