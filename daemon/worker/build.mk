@@ -17,7 +17,8 @@ CONTEXT_LIBRARY := $(BUILD)/libexec/nvvmd/libnvvmd-context.so
 
 all: $(WORKER_PROGRAM) $(ACTION_PROGRAM) $(DRIVER_WORKER_PROGRAM) $(CONTEXT_LIBRARY)
 
-$(OBJ)/daemon/worker/%.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS)
+# A rewrite is millions of calls to LLVM's accessors, each of a few instructions.
+$(OBJ)/daemon/worker/%.o: PROJECT_CPPFLAGS += $(LLVM_CPPFLAGS) -fno-plt
 
 $(WORKER): $(call objects,$(filter-out $(WORKER_MAINS),$(WORKER_SOURCES)))
 	$(archive)

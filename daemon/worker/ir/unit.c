@@ -130,10 +130,12 @@ Bytes metadata_string(LLVMValueRef operand) {
 }
 
 LLVMAttributeRef attribute_at(LLVMValueRef holder, LLVMAttributeIndex index, const char *name) {
-    unsigned kind = attribute_kind(name);
-
-    return LLVMIsAFunction(holder) ? LLVMGetEnumAttributeAtIndex(holder, index, kind)
-                                   : LLVMGetCallSiteEnumAttribute(holder, index, kind);
+    if (LLVMIsAFunction(holder))
+        return LLVMGetEnumAttributeAtIndex(holder, index, attribute_kind(name));
+    /* Most calls have none, and looking up the name is what costs. */
+    return LLVMGetCallSiteAttributeCount(holder, index)
+               ? LLVMGetCallSiteEnumAttribute(holder, index, attribute_kind(name))
+               : NULL;
 }
 
 void add_attribute(LLVMValueRef holder, LLVMAttributeIndex index, LLVMAttributeRef attribute) {

@@ -97,18 +97,21 @@ static bool keeps_attachment(const Writer *w, LLVMValueRef instruction, const ch
 
 static void put_attachments(Writer *w, LLVMValueRef instruction) {
     Source *source = w->source;
+    size_t count;
+    LLVMValueMetadataEntry *entries =
+        LLVMInstructionGetAllMetadataOtherThanDebugLoc(instruction, &count);
 
     for (size_t i = 0; i < ARRAY_SIZE(kept_metadata); i++) {
         const char *kind = kept_metadata[i];
 
         if (!source->metadata_kinds[i])
             source->metadata_kinds[i] = metadata_kind(w->unit, kind);
-
-        LLVMValueRef node = LLVMGetMetadata(instruction, source->metadata_kinds[i]);
-
-        if (node && keeps_attachment(w, instruction, kind))
-            put(w, ", !$s $M", kind, LLVMValueAsMetadata(node));
+        for (unsigned j = 0; j < count; j++)
+            if (LLVMValueMetadataEntriesGetKind(entries, j) == source->metadata_kinds[i] &&
+                keeps_attachment(w, instruction, kind))
+                put(w, ", !$s $M", kind, LLVMValueMetadataEntriesGetMetadata(entries, j));
     }
+    LLVMDisposeValueMetadataEntries(entries);
 }
 
 void end_instruction(Writer *w, LLVMValueRef instruction) {
