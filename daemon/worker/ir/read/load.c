@@ -36,14 +36,20 @@ _printf_(3, 4) static int refuse(Unit *unit, Diagnostic place, const char *forma
     return job_fail(unit->job, STATUS_INVALID_INPUT, "%s: %s", place.file, text);
 }
 
-/* LLVM's readers verify a module that has debug info, and abort the process if it is broken. */
-static void keep_readers_from_aborting(void) {
+static void set_llvm_options(void) {
+    static const char *const options[] = {
+        "",
+        /* The readers would verify a module with debug info, and abort if it is broken. */
+        "-disable-auto-upgrade-debug-info",
+        /* It takes the lanes of a vector such as <4 x i40> for the elements of an array. */
+        "-disable-vector-combine",
+    };
     static bool done;
 
     if (done)
         return;
     done = true;
-    LLVMParseCommandLineOptions(2, (const char *[]){"", "-disable-auto-upgrade-debug-info"}, "");
+    LLVMParseCommandLineOptions(ARRAY_SIZE(options), options, "");
 }
 
 LLVMMemoryBufferRef borrow_buffer(Bytes data) {
@@ -168,7 +174,7 @@ static int check_target(Unit *unit, Diagnostic place, LLVMModuleRef module) {
 int unit_parse(Unit *unit, const Input *input, LLVMModuleRef *module) {
     Diagnostic place = {.file = input->name ?: "<input>"};
 
-    keep_readers_from_aborting();
+    set_llvm_options();
 
     int r = is_bitcode(input->data) ? parse_bitcode(unit, input, place, module)
                                     : parse_text(unit, input, place, module);

@@ -267,15 +267,55 @@ static bool stores_misaligned_real(Unit *unit, Value store) {
            LLVMGetAlignment(store) < size_of(unit, type);
 }
 
-/* The same crashes CUDA 12.4 when it is a load of an i128. */
-static bool loads_misaligned_i128(Unit *unit, Value load) {
-    return is_old_reader(unit) && LLVMTypeOf(load) == integer_type(unit, 128) &&
-           LLVMGetAlignment(load) < 8;
+/*
+ * LLVM 7 can merge such a store with an aligned one, and keep the greater alignment. It also
+ * crashes on some in a local variable. So it gets only accesses that PTX has.
+ */
+static bool is_misaligned(Unit *unit, Value access) {
+    Type type = LLVMTypeOf(LLVMIsALoadInst(access) ?: LLVMGetOperand(access, 0));
+
+    return is_old_reader(unit) && !is_aggregate(type) &&
+           LLVMGetAlignment(access) < size_of(unit, type) && core_has(unit, access);
+}
+
+static bool is_word(const Access *access) {
+    return !type_is(access->type, LLVMVectorTypeKind) && access->size <= 8;
+}
+
+static Value load_misaligned(Unit *unit, const Operation *op) {
+    Access access = describe(unit, op->instruction, op->x, op->type);
+    Value bits = NULL;
+
+    if (!is_word(&access))
+        return load(unit, op);
+    for (unsigned at = 0; at < access.size; at += access.alignment) {
+        Value piece = emit_access(&access, at, integer_type(unit, 8 * access.alignment), NULL);
+
+        piece = emit_resize(unit, piece, 8 * access.size, false);
+        bits = bits ? emit_or(unit, bits, emit_shl_by(unit, piece, 8 * at)) : piece;
+    }
+    return emit_from_bits(unit, bits, op->type);
+}
+
+static Value store_misaligned(Unit *unit, const Operation *op) {
+    Access access = describe(unit, op->instruction, op->y, LLVMTypeOf(op->x));
+
+    if (!is_word(&access))
+        return store(unit, op);
+
+    Value bits = emit_bits_of(unit, op->x);
+
+    for (unsigned at = 0; at < access.size; at += access.alignment)
+        emit_access(
+            &access, at, NULL,
+            emit_resize(unit, emit_lshr_by(unit, bits, 8 * at), 8 * access.alignment, false));
+    return op->instruction;
 }
 
 const Rule access_rules[] = {
-    {NULL, load, RULE_CORE, .opcode = LLVMLoad, .applies = loads_misaligned_i128},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
+    {NULL, load_misaligned, RULE_CORE, .opcode = LLVMLoad, .applies = is_misaligned},
+    {NULL, store_misaligned, RULE_CORE, .opcode = LLVMStore, .applies = is_misaligned},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},

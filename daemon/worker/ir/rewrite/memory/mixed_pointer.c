@@ -1,20 +1,33 @@
 /*
  * Hides a pointer that is chosen between a local variable and other memory, if it is written
- * through. With two of them in a function, libNVVM deletes their stores as if both went to
- * variables that nothing reads.
+ * through. libNVVM can delete such a store as if it went to a variable that nothing reads, or give
+ * it the variable's alignment. What a call returns is other memory to it, even if it is a variable.
  */
 
 #include "daemon/worker/ir/rewrite/memory/escape.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
-static bool is_mixed(const Trace *variables, Value choice) {
+static Trace trace_results(Unit *unit, const Trace *variables) {
+    Trace results = {0};
+
+    array_foreach (value, &variables->derived) {
+        Value callee = LLVMIsACallInst(*value) ? LLVMIsAFunction(LLVMGetCalledValue(*value)) : NULL;
+
+        if (callee && !LLVMGetIntrinsicID(callee) && !has_attribute(callee, "alwaysinline"))
+            trace_address(unit, &results, *value);
+    }
+    return results;
+}
+
+static bool is_mixed(const Trace *variables, const Trace *results, Value choice) {
     if (!(LLVMIsASelectInst(choice) || LLVMIsAPHINode(choice)) ||
         !type_is(LLVMTypeOf(choice), LLVMPointerTypeKind))
         return false;
     for (int i = LLVMIsASelectInst(choice) ? 1 : 0; i < LLVMGetNumOperands(choice); i++) {
         Value option = LLVMGetOperand(choice, i);
 
-        if (!set_has(&variables->seen, option) && !LLVMIsNull(option) && !LLVMIsUndef(option))
+        if (set_has(&results->seen, option) ||
+            (!set_has(&variables->seen, option) && !LLVMIsNull(option) && !LLVMIsUndef(option)))
             return true;
     }
     return false;
@@ -33,13 +46,13 @@ int rewrite_mixed_pointers(Unit *unit) {
     if (unit->backend != BACKEND_NVVM)
         return 0;
 
-    Trace variables = trace_variables(unit);
+    Trace variables = trace_variables(unit), results = trace_results(unit, &variables);
     bool changed = false;
 
     array_foreach (value, &variables.derived) {
         Trace uses = {0};
 
-        if (!is_mixed(&variables, *value))
+        if (!is_mixed(&variables, &results, *value))
             continue;
         trace_address(unit, &uses, *value);
         if (is_written(&uses)) {

@@ -1,6 +1,6 @@
 /*
  * A kernel's `byval` parameter lies in a space of its own. LLVM 7 takes its address for a generic
- * one when a function returns it, and CUDA 13.2 breaks a module in which one is only written, so
+ * one when a function returns it, and later libNVVMs lose a store to one, or break the module, so
  * such a kernel works on a copy. And PTX has no volatile loads from there, so for those the back
  * end must not see where the address comes from.
  */
@@ -52,8 +52,9 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
         }
     }
 
+    bool may_be_written = is_written(&trace) || trace.escapes.count > 0;
     bool needs_copy =
-        is_old_reader(unit) ? is_returned : is_written(&trace) && unit->backend == BACKEND_NVVM;
+        is_old_reader(unit) ? is_returned : may_be_written && unit->backend == BACKEND_NVVM;
 
     if (is_volatile)
         hide_parameter(unit, kernel, LLVMGetParam(kernel, index));
