@@ -26,10 +26,9 @@ static const char *pass_for(LLVMValueRef function) {
 }
 
 /* Passes skip a function that is marked optnone, so the mark comes off while they run. */
-static int run_everywhere(Unit *unit, const Strings *needed) {
+int run_on_every_function(Unit *unit, const char *pipeline) {
     ARRAY(LLVMValueRef) marked = {0};
     LLVMAttributeRef optnone = NULL;
-    int r = 0;
 
     function_foreach (function, unit->module) {
         LLVMAttributeRef mark = attribute_at(function, LLVMAttributeFunctionIndex, "optnone");
@@ -41,8 +40,9 @@ static int run_everywhere(Unit *unit, const Strings *needed) {
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        LLVMGetEnumAttributeKind(mark));
     }
-    for (size_t i = 0; i < needed->count && r == 0; i++)
-        r = unit_run_passes(unit, needed->items[i]);
+
+    int r = unit_run_passes(unit, pipeline);
+
     array_foreach (function, &marked)
         LLVMAddAttributeAtIndex(*function, LLVMAttributeFunctionIndex, optnone);
     return r;
@@ -60,8 +60,10 @@ int rewrite_with_passes(Unit *unit) {
     if (needed.count == 0)
         return 0;
 
-    int r = run_everywhere(unit, &needed);
+    int r = 0;
 
+    for (size_t i = 0; i < needed.count && r == 0; i++)
+        r = run_on_every_function(unit, needed.items[i]);
     function_foreach (function, unit->module)
         if (LLVMHasPersonalityFn(function))
             LLVMSetPersonalityFn(function, NULL);

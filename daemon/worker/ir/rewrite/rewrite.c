@@ -7,6 +7,7 @@ int rewrite_unit(Unit *unit) {
     static int (*const rewrites[])(Unit *) = {
         rewrite_computed_gotos,
         rewrite_with_passes,
+        reveal_mixed_pointers,
         rewrite_printf,
         rewrite_libc,
         rewrite_libm,

@@ -40,6 +40,7 @@ int rewrite_kernel_parameters(Unit *unit);
 int rewrite_addresses(Unit *unit);
 int rewrite_allocas(Unit *unit);
 int rewrite_noalias(Unit *unit);
+int reveal_mixed_pointers(Unit *unit);
 int rewrite_mixed_pointers(Unit *unit);
 int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
@@ -49,3 +50,6 @@ int rewrite_missing_returns(Unit *unit);
 int rewrite_loops(Unit *unit);
 /* Last, and for LLVM's back end after its optimiser. Also 1 if it left something unlisted. */
 int rewrite_to_core(Unit *unit);
+
+/* LLVM's passes, also on functions that are marked optnone. */
+int run_on_every_function(Unit *unit, const char *pipeline);

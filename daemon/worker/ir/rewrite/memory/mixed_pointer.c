@@ -42,12 +42,9 @@ static void hide(Unit *unit, Value choice) {
     hide_address(unit, choice);
 }
 
-int rewrite_mixed_pointers(Unit *unit) {
-    if (unit->backend != BACKEND_NVVM)
-        return 0;
-
+static Values mixed_pointers(Unit *unit) {
     Trace variables = trace_variables(unit), results = trace_results(unit, &variables);
-    bool changed = false;
+    Values found = {0};
 
     array_foreach (value, &variables.derived) {
         Trace uses = {0};
@@ -55,10 +52,43 @@ int rewrite_mixed_pointers(Unit *unit) {
         if (!is_mixed(&variables, &results, *value))
             continue;
         trace_address(unit, &uses, *value);
-        if (is_written(&uses)) {
-            hide(unit, *value);
-            changed = true;
-        }
+        if (is_written(&uses))
+            *array_push(unit->arena, &found) = *value;
     }
-    return changed;
+    return found;
+}
+
+static bool stores_address_of_variable(Unit *unit) {
+    Trace variables = trace_variables(unit);
+
+    array_foreach (place, &variables.escapes)
+        if (LLVMIsAStoreInst(*place))
+            return true;
+    return false;
+}
+
+/* Unoptimised code chooses by assigning to a variable. A copy shows whether this module does. */
+int reveal_mixed_pointers(Unit *unit) {
+    if (unit->backend != BACKEND_NVVM || !stores_address_of_variable(unit))
+        return 0;
+
+    LLVMModuleRef module = TAKE(unit->module, LLVMCloneModule(unit->module));
+    int r = run_on_every_function(unit, "sroa");
+    bool has_some = r >= 0 && mixed_pointers(unit).count > 0;
+
+    LLVMDisposeModule(TAKE(unit->module, module));
+    if (has_some)
+        r = run_on_every_function(unit, "sroa");
+    return r < 0 ? r : has_some;
+}
+
+int rewrite_mixed_pointers(Unit *unit) {
+    if (unit->backend != BACKEND_NVVM)
+        return 0;
+
+    Values choices = mixed_pointers(unit);
+
+    array_foreach (choice, &choices)
+        hide(unit, *choice);
+    return choices.count > 0;
 }
