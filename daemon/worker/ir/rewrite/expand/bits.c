@@ -102,7 +102,31 @@ static bool has_odd_width(Unit *unit, Value call) {
     return !powerof2(width_of(call));
 }
 
+/*
+ * LLVM's back end leaves `n < 64 ? x << n : 0` to PTX's shift, which gives zero by itself, but sees
+ * only 32 bits of n. A mask changes no defined result, and breaks the pattern.
+ */
+static bool may_lose_guard(Unit *unit, Value shift) {
+    Value amount = LLVMGetOperand(shift, 1);
+
+    if (unit->backend != BACKEND_LLVM || LLVMTypeOf(shift) != integer_type(unit, 64) ||
+        LLVMIsAConstant(amount))
+        return false;
+    use_foreach (use, amount)
+        if (LLVMIsAICmpInst(LLVMGetUser(use)))
+            return true;
+    return false;
+}
+
+static Value shift_by_low_bits(Unit *unit, const Operation *op) {
+    Value amount = emit_and(unit, op->y, number_like(op->y, 63));
+
+    return LLVMBuildBinOp(unit->builder, op->rule->opcode, op->x, amount, "");
+}
+
 const Rule bit_rules[] = {
+    {NULL, shift_by_low_bits, RULE_CORE, .opcode = LLVMShl, .applies = may_lose_guard},
+    {NULL, shift_by_low_bits, RULE_CORE, .opcode = LLVMLShr, .applies = may_lose_guard},
     {"ctpop", on_words, RULE_LANES, ONES},
     {"ctlz", on_words, RULE_LANES, LEADING_ZEROS},
     {"cttz", on_words, RULE_LANES, TRAILING_ZEROS},

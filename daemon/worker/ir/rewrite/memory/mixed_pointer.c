@@ -1,36 +1,68 @@
 /*
  * Hides a pointer that is chosen between a local variable and other memory, if it is written
  * through. libNVVM can delete such a store as if it went to a variable that nothing reads, or give
- * it the variable's alignment. What a call returns is other memory to it, even if it is a variable.
+ * it the variable's alignment. Arguments and results of calls are other memory to it, even if they
+ * point to variables. A `byval` parameter is a variable.
  */
 
 #include "daemon/worker/ir/rewrite/memory/escape.h"
+#include "daemon/worker/ir/rewrite/memory/storage.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
-static Trace trace_results(Unit *unit, const Trace *variables) {
-    Trace results = {0};
+typedef struct Origins {
+    Trace variables;
+    Trace passed, returned; /* those that came as an argument, and as a call's result */
+} Origins;
 
-    array_foreach (value, &variables->derived) {
-        Value callee = LLVMIsACallInst(*value) ? LLVMIsAFunction(LLVMGetCalledValue(*value)) : NULL;
+static bool is_variable(Value object) {
+    Value function = LLVMIsAArgument(object) ? LLVMGetParamParent(object) : NULL;
 
-        if (callee && !LLVMGetIntrinsicID(callee) && !has_attribute(callee, "alwaysinline"))
-            trace_address(unit, &results, *value);
-    }
-    return results;
+    for (unsigned i = 0; function && i < LLVMCountParams(function); i++)
+        if (LLVMGetParam(function, i) == object)
+            return byval_type(function, i) && !is_kernel(function);
+    return LLVMIsAAllocaInst(object);
 }
 
-static bool is_mixed(const Trace *variables, const Trace *results, Value choice) {
+static bool may_stay_a_call(Value value) {
+    Value callee = LLVMIsACallInst(value) ? LLVMIsAFunction(LLVMGetCalledValue(value)) : NULL;
+
+    return callee && !LLVMGetIntrinsicID(callee) && !has_attribute(callee, "alwaysinline");
+}
+
+static Origins trace_origins(Unit *unit) {
+    Origins origins = {trace_variables(unit)};
+
+    function_foreach (function, unit->module)
+        for (unsigned i = 0; i < LLVMCountParams(function); i++)
+            if (byval_type(function, i) && !is_kernel(function))
+                trace_address(unit, &origins.variables, LLVMGetParam(function, i));
+    array_foreach (value, &origins.variables.derived)
+        if (may_stay_a_call(*value))
+            trace_address(unit, &origins.returned, *value);
+        else if (LLVMIsAArgument(*value) && !is_variable(*value))
+            trace_address(unit, &origins.passed, *value);
+    return origins;
+}
+
+static bool is_mixed(const Origins *origins, Value choice) {
+    bool has_own = false, has_passed = false;
+
     if (!(LLVMIsASelectInst(choice) || LLVMIsAPHINode(choice)) ||
         !type_is(LLVMTypeOf(choice), LLVMPointerTypeKind))
         return false;
     for (int i = LLVMIsASelectInst(choice) ? 1 : 0; i < LLVMGetNumOperands(choice); i++) {
         Value option = LLVMGetOperand(choice, i);
 
-        if (set_has(&results->seen, option) ||
-            (!set_has(&variables->seen, option) && !LLVMIsNull(option) && !LLVMIsUndef(option)))
+        if (LLVMIsNull(option) || LLVMIsUndef(option))
+            continue;
+        if (!set_has(&origins->variables.seen, option) || set_has(&origins->returned.seen, option))
             return true;
+        if (is_variable(underlying_object(option)))
+            has_own = true;
+        else
+            has_passed |= set_has(&origins->passed.seen, option);
     }
-    return false;
+    return has_own && has_passed;
 }
 
 static void hide(Unit *unit, Value choice) {
@@ -43,13 +75,13 @@ static void hide(Unit *unit, Value choice) {
 }
 
 static Values mixed_pointers(Unit *unit) {
-    Trace variables = trace_variables(unit), results = trace_results(unit, &variables);
+    Origins origins = trace_origins(unit);
     Values found = {0};
 
-    array_foreach (value, &variables.derived) {
+    array_foreach (value, &origins.variables.derived) {
         Trace uses = {0};
 
-        if (!is_mixed(&variables, &results, *value))
+        if (!is_mixed(&origins, *value))
             continue;
         trace_address(unit, &uses, *value);
         if (is_written(&uses))
