@@ -1,8 +1,8 @@
 /*
  * Hides a pointer that is chosen between a local variable and other memory, if it is written
- * through. libNVVM can delete such a store as if it went to a variable that nothing reads, or give
- * it the variable's alignment. Arguments and results of calls are other memory to it, even if they
- * point to variables. A `byval` parameter is a variable.
+ * through or passed `byval`. libNVVM can delete such a store as if it went to a variable that
+ * nothing reads, or give an access the variable's alignment. Arguments and results of calls are
+ * other memory to it, even if they point to variables. A `byval` parameter is a variable.
  */
 
 #include "daemon/worker/ir/rewrite/memory/escape.h"
@@ -74,6 +74,19 @@ static void hide(Unit *unit, Value choice) {
     hide_address(unit, choice);
 }
 
+static bool is_passed_by_value(const Trace *trace) {
+    array_foreach (value, &trace->derived) {
+        use_foreach (use, *value) {
+            Value call = LLVMIsACallInst(LLVMGetUser(use));
+
+            for (unsigned i = 0; call && i < LLVMGetNumArgOperands(call); i++)
+                if (LLVMGetOperand(call, i) == *value && byval_type(call, i))
+                    return true;
+        }
+    }
+    return false;
+}
+
 static Values mixed_pointers(Unit *unit) {
     Origins origins = trace_origins(unit);
     Values found = {0};
@@ -84,7 +97,7 @@ static Values mixed_pointers(Unit *unit) {
         if (!is_mixed(&origins, *value))
             continue;
         trace_address(unit, &uses, *value);
-        if (is_written(&uses))
+        if (is_written(&uses) || is_passed_by_value(&uses))
             *array_push(unit->arena, &found) = *value;
     }
     return found;
