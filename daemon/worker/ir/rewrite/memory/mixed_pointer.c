@@ -1,8 +1,8 @@
 /*
- * Hides a pointer that is chosen between a local variable and other memory, if it is written
- * through or passed `byval`. libNVVM can delete such a store as if it went to a variable that
- * nothing reads, or give an access the variable's alignment. Arguments and results of calls are
- * other memory to it, even if they point to variables. A `byval` parameter is a variable.
+ * Hides a pointer that is chosen between a local variable and other memory. libNVVM can delete a
+ * store through it, as if that went to a variable which nothing reads, and can join accesses by the
+ * variable's alignment. Arguments and results of calls are other memory to it, even if they point
+ * to variables. A `byval` parameter is a variable.
  */
 
 #include "daemon/worker/ir/rewrite/memory/escape.h"
@@ -74,16 +74,16 @@ static void hide(Unit *unit, Value choice) {
     hide_address(unit, choice);
 }
 
-static bool is_passed_by_value(const Trace *trace) {
-    array_foreach (value, &trace->derived) {
-        use_foreach (use, *value) {
-            Value call = LLVMIsACallInst(LLVMGetUser(use));
+/* One load alone, as through the result of std::min(), is safe, and keeps its register. */
+static bool reads_fields_of_variable(Value choice, const Trace *uses) {
+    bool has_variable = false;
 
-            for (unsigned i = 0; call && i < LLVMGetNumArgOperands(call); i++)
-                if (LLVMGetOperand(call, i) == *value && byval_type(call, i))
-                    return true;
-        }
-    }
+    for (int i = 0; i < LLVMGetNumOperands(choice); i++)
+        has_variable |= is_variable(underlying_object(LLVMGetOperand(choice, i)));
+    array_foreach (value, &uses->derived)
+        use_foreach (use, *value)
+            if (LLVMIsAGetElementPtrInst(*value) && LLVMIsALoadInst(LLVMGetUser(use)))
+                return has_variable;
     return false;
 }
 
@@ -97,7 +97,7 @@ static Values mixed_pointers(Unit *unit) {
         if (!is_mixed(&origins, *value))
             continue;
         trace_address(unit, &uses, *value);
-        if (is_written(&uses) || is_passed_by_value(&uses))
+        if (is_written(&uses) || reads_fields_of_variable(*value, &uses))
             *array_push(unit->arena, &found) = *value;
     }
     return found;
