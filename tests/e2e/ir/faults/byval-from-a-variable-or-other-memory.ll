@@ -13,7 +13,8 @@ define internal i32 @pass(ptr %other, ptr %out, i1 %takes_own, i64 %length) noin
   %own = alloca [8 x i32], align 4
   call void @llvm.memcpy(ptr align 4 %own, ptr align 4 %other, i64 32, i1 0)
   call void @llvm.memcpy(ptr align 4 %out, ptr align 4 %own, i64 %length, i1 0)
-  %chosen = select i1 %takes_own, ptr %own, ptr %other
+  %cast = bitcast ptr %own to ptr
+  %chosen = select i1 %takes_own, ptr %cast, ptr %other
   %callee = load volatile ptr, ptr addrspace(1) @sum.at
   %sum = call i32 %callee(ptr byval([8 x i32]) align 4 %chosen)
   ret i32 %sum

@@ -14,7 +14,9 @@ Value underlying_object(Value pointer) {
     /* In unreachable code, an instruction can be its own operand. */
     for (unsigned depth = 0; depth < MAX_ADDRESS_DEPTH; depth++)
         if (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer) ||
-            LLVMIsAConstantExpr(pointer))
+            LLVMIsAConstantExpr(pointer) ||
+            (LLVMIsABitCastInst(pointer) &&
+             LLVMTypeOf(LLVMGetOperand(pointer, 0)) == LLVMTypeOf(pointer)))
             pointer = LLVMGetOperand(pointer, 0);
     return pointer;
 }
