@@ -20,13 +20,11 @@ static bool may_stop_here(Unit *unit, const Graph *calls, Value function) {
 
 /* Outside the entry block they would be dynamic. */
 static void take_allocas(Unit *unit, LLVMBasicBlockRef from) {
-    for (Value each = LLVMGetFirstInstruction(from), next; each; each = next) {
-        next = LLVMGetNextInstruction(each);
+    chain_foreach (Value, each, LLVMGetFirstInstruction(from), LLVMGetNextInstruction)
         if (LLVMIsAAllocaInst(each) && LLVMIsAConstantInt(LLVMGetOperand(each, 0))) {
             LLVMInstructionRemoveFromParent(each);
             LLVMInsertIntoBuilder(unit->builder, each);
         }
-    }
 }
 
 static void add_return(Unit *unit, Value function) {
@@ -51,7 +49,7 @@ static bool stays_a_call_that_returns(Value function) {
 }
 
 int rewrite_missing_returns(Unit *unit) {
-    if (unit->backend != BACKEND_NVVM || !is_old_reader(unit))
+    if (!is_old_reader(unit))
         return 0;
 
     Graph calls = call_graph(unit);

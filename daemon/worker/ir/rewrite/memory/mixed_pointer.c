@@ -74,7 +74,7 @@ static void hide(Unit *unit, Value choice) {
     hide_address(unit, choice);
 }
 
-/* One load alone, as through the result of std::min(), is safe, and keeps its register. */
+/* A load alone, as of the result of std::min(), has no other to be joined with. */
 static bool reads_fields_of_variable(Value choice, const Trace *uses) {
     bool has_variable = false;
 
