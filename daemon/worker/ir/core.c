@@ -187,7 +187,7 @@ bool has_core_layout(Type type) {
 }
 
 static bool is_on_stack(Value access) {
-    Value address = LLVMGetOperand(access, LLVMIsAStoreInst(access) ? 1 : 0);
+    Value address = LLVMGetOperand(access, address_index(access));
 
     for (unsigned i = 0; i < MAX_OFFSETS && LLVMIsAGetElementPtrInst(address); i++)
         address = LLVMGetOperand(address, 0);

@@ -207,6 +207,13 @@ Value emit_opaque(Unit *unit, Value word) {
     return emit_ptx(unit, PTX_PURE, text, LLVMTypeOf(word), VALUES(word));
 }
 
+Value emit_hidden(Unit *unit, Value x) {
+    Value bits = emit_bits_of(unit, x);
+
+    bits = emit_resize(unit, bits, MAX(width_of(bits), 16), false);
+    return emit_from_bits(unit, emit_opaque(unit, bits), LLVMTypeOf(x));
+}
+
 void emit_return(Unit *unit, Value result) {
     if (result)
         LLVMBuildRet(unit->builder, result);

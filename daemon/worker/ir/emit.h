@@ -61,6 +61,11 @@ static inline unsigned space_of(Value pointer) {
     return LLVMGetPointerAddressSpace(LLVMTypeOf(pointer));
 }
 
+/* Which operand of a load, a store or an atomic instruction is the address. */
+static inline unsigned address_index(Value access) {
+    return LLVMIsAStoreInst(access) ? 1 : 0;
+}
+
 static inline const char *type_text(Unit *unit, Type type) {
     return unit_take_message(unit, LLVMPrintTypeToString(type));
 }
@@ -215,6 +220,8 @@ Value emit_ptx(Unit *unit, PtxEffect effect, const char *text, Type result, Valu
                unsigned count);
 /* The same integer of 16, 32 or 64 bits, about which an optimiser knows nothing. */
 Value emit_opaque(Unit *unit, Value word);
+/* Likewise for any scalar of up to 64 bits. */
+Value emit_hidden(Unit *unit, Value x);
 
 /*
  * LLVM-C cannot split a block, so what needs branches is emitted into a function that is always

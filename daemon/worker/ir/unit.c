@@ -189,6 +189,11 @@ LLVMTypeRef byval_type(LLVMValueRef holder, unsigned parameter) {
     return attribute ? LLVMGetTypeAttributeValue(attribute) : NULL;
 }
 
+void set_byval_type(Unit *unit, LLVMValueRef holder, unsigned parameter, LLVMTypeRef type) {
+    add_attribute(holder, parameter + 1,
+                  LLVMCreateTypeAttribute(unit->context, attribute_kind("byval"), type));
+}
+
 static LLVMValueRef first_instruction_from(LLVMBasicBlockRef block) {
     while (block && !LLVMGetFirstInstruction(block))
         block = LLVMGetNextBasicBlock(block);

@@ -162,6 +162,7 @@ const char *string_attribute(Unit *unit, LLVMValueRef function, const char *name
 const char *denormal_mode(Unit *unit, LLVMValueRef function);
 /* What a parameter of a function or a call passes by value, or NULL. */
 LLVMTypeRef byval_type(LLVMValueRef holder, unsigned parameter);
+void set_byval_type(Unit *unit, LLVMValueRef holder, unsigned parameter, LLVMTypeRef type);
 
 /* Both walk all of a function's instructions, across its blocks, and end with NULL. */
 LLVMValueRef first_instruction(LLVMValueRef function);

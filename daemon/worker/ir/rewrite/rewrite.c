@@ -28,6 +28,7 @@ int rewrite_unit(Unit *unit) {
         rewrite_missing_returns,
         rewrite_noalias,
         rewrite_mixed_pointers,
+        rewrite_volatile_variables,
         rewrite_loaded_pointers,
         rewrite_loops,
     };
@@ -52,5 +53,9 @@ int rewrite_after_optimising(Unit *unit) {
         r = unit_run_passes(unit, "always-inline");
     if (r >= 0)
         r = rewrite_variables(unit);
-    return r < 0 ? r : rewrite_to_core(unit);
+    if (r < 0)
+        return r;
+    r = rewrite_to_core(unit);
+    hide_compared_parameters(unit);
+    return r;
 }

@@ -42,6 +42,7 @@ int rewrite_allocas(Unit *unit);
 int rewrite_noalias(Unit *unit);
 int reveal_mixed_pointers(Unit *unit);
 int rewrite_mixed_pointers(Unit *unit);
+int rewrite_volatile_variables(Unit *unit);
 int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
 int rewrite_recursion(Unit *unit);
@@ -50,6 +51,8 @@ int rewrite_missing_returns(Unit *unit);
 int rewrite_loops(Unit *unit);
 /* Last, and for LLVM's back end after its optimiser. Also 1 if it left something unlisted. */
 int rewrite_to_core(Unit *unit);
+/* For LLVM's back end, after that. */
+void hide_compared_parameters(Unit *unit);
 
 /* LLVM's passes, also on functions that are marked optnone. */
 int run_on_every_function(Unit *unit, const char *pipeline);

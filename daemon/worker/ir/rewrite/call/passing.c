@@ -156,8 +156,7 @@ Value emit_received(Unit *unit, const Passing *passing, Value passed) {
 
 static void set_byval(Unit *unit, Value holder, LLVMAttributeIndex index, Type type,
                       unsigned alignment) {
-    add_attribute(holder, index,
-                  LLVMCreateTypeAttribute(unit->context, attribute_kind("byval"), type));
+    set_byval_type(unit, holder, index - 1, type);
     add_attribute(holder, index,
                   LLVMCreateEnumAttribute(unit->context, attribute_kind("align"), alignment));
 }

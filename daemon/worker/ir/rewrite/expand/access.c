@@ -4,7 +4,6 @@
  */
 
 #include "daemon/worker/ir/core.h"
-#include "daemon/worker/ir/layout.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/rewrite/expand/parts.h"
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
@@ -183,92 +182,8 @@ static Value offset(Unit *unit, const Operation *op) {
     return emit_join(unit, op->type, lanes);
 }
 
-/* Or one of its results. */
-static bool is_assembly(Value value) {
-    if (LLVMIsAExtractValueInst(value))
-        value = LLVMGetOperand(value, 0);
-    return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
-}
-
-/* Whether something other than inline PTX uses it, which takes a byte in a wider register. */
-static bool is_seen(Value value) {
-    use_foreach (use, value) {
-        Value user = LLVMGetUser(use);
-
-        if (LLVMIsAZExtInst(user) ? is_seen(user) : !is_assembly(user))
-            return true;
-    }
-    return false;
-}
-
 /*
- * CUDA 13.2's modern reader takes a read-only load of 16 bits for one of 8, and drops the mask that
- * cuts out its low byte, as it does for a byte that it loads as signed. It finds by itself which
- * loads from global memory are read-only.
- */
-static bool may_lose_mask(Unit *unit, Value load) {
-    Type type = LLVMTypeOf(load);
-    Value address = LLVMGetOperand(load, 0);
-
-    return unit->backend == BACKEND_NVVM && !is_old_reader(unit) &&
-           (type == integer_type(unit, 8) || type == integer_type(unit, 16) ||
-            is_short_float(type)) &&
-           !LLVMGetVolatile(load) && space_of(address) <= SPACE_GLOBAL &&
-           !LLVMIsAAllocaInst(address) && is_seen(load);
-}
-
-static Value hide_load(Unit *unit, const Operation *op) {
-    unsigned width = type_bits(unit, op->type);
-    Value bits =
-        emit_load(unit, integer_type(unit, width), op->x, LLVMGetAlignment(op->instruction));
-
-    bits = emit_resize(unit, inherit_access(unit, bits, op->instruction), 16, false);
-    return emit_cast(unit, LLVMBitCast, emit_resize(unit, emit_opaque(unit, bits), width, false),
-                     op->type);
-}
-
-/*
- * LLVM 7 cannot cast between a float and two halves, and drops a store of several halves through a
- * 32-bit pointer. Its optimiser makes both from integers that it knows for halves, and the store
- * from neighbouring halves too. So halves and their bits meet only across inline PTX.
- */
-static bool must_hide(Unit *unit, Value instruction, Type type) {
-    return type_is(lane_type(type), LLVMHalfTypeKind) && is_old_reader(unit) &&
-           (layout_is_short(unit->module) || lane_type(type) != type) &&
-           core_has(unit, instruction);
-}
-
-static bool shows_halves(Unit *unit, Value instruction) {
-    if (!must_hide(unit, instruction, LLVMTypeOf(LLVMGetOperand(instruction, 0))))
-        return false;
-    return LLVMIsAStoreInst(instruction) || is_seen(instruction);
-}
-
-static bool makes_halves(Unit *unit, Value cast) {
-    return must_hide(unit, cast, LLVMTypeOf(cast)) && !is_assembly(LLVMGetOperand(cast, 0));
-}
-
-static Value hide_bits(Unit *unit, const Operation *op) {
-    Type bits = integer_type(unit, type_bits(unit, LLVMTypeOf(op->x)));
-    Value hidden = emit_opaque(unit, emit_cast(unit, LLVMBitCast, op->x, bits));
-
-    if (!op->y)
-        return emit_cast(unit, LLVMBitCast, hidden, op->type);
-    return inherit_access(unit, emit_store(unit, hidden, op->y, LLVMGetAlignment(op->instruction)),
-                          op->instruction);
-}
-
-/* Across two words of a variable, that can crash LLVM 7, and LLVM 22 fails to select it. */
-static bool stores_misaligned_real(Unit *unit, Value store) {
-    Type type = LLVMTypeOf(LLVMGetOperand(store, 0));
-
-    return (type_is(type, LLVMFloatTypeKind) || type_is(type, LLVMDoubleTypeKind) ||
-            is_short_float(type)) &&
-           LLVMGetAlignment(store) < size_of(unit, type);
-}
-
-/*
- * LLVM 7 can merge such a store with an aligned one, and keep the greater alignment. It also
+ * LLVM 7 can merge a misaligned store with an aligned one, and keep the greater alignment. It also
  * crashes on some in a local variable. So it gets only accesses that PTX has.
  */
 static bool is_misaligned(Unit *unit, Value access) {
@@ -313,13 +228,8 @@ static Value store_misaligned(Unit *unit, const Operation *op) {
 }
 
 const Rule access_rules[] = {
-    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, load_misaligned, RULE_CORE, .opcode = LLVMLoad, .applies = is_misaligned},
     {NULL, store_misaligned, RULE_CORE, .opcode = LLVMStore, .applies = is_misaligned},
-    {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
-    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
-    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
-    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     LOWER(LLVMLoad, load),
     LOWER(LLVMStore, store),
     LOWER(LLVMGetElementPtr, offset),

@@ -54,9 +54,7 @@ static Value emit_short_arithmetic(Unit *unit, const Operation *op) {
 }
 
 static Value hide_constant(Unit *unit, Value x) {
-    return LLVMIsAConstant(x)
-               ? emit_from_bits(unit, emit_opaque(unit, emit_bits_of(unit, x)), LLVMTypeOf(x))
-               : x;
+    return LLVMIsAConstant(x) ? emit_hidden(unit, x) : x;
 }
 
 /* Unlike NVVM's intrinsics, this leaves it to the link's -ftz whether subnormals are flushed. */

@@ -72,7 +72,7 @@ static void follow_use(Unit *unit, Trace *trace, LLVMUseRef use) {
     case LLVMStore:
     case LLVMAtomicRMW:
     case LLVMAtomicCmpXchg:
-        if (use != LLVMGetOperandUse(user, LLVMIsAStoreInst(user) ? 1 : 0))
+        if (use != LLVMGetOperandUse(user, address_index(user)))
             escape(unit, trace, user);
         return;
     case LLVMCall:

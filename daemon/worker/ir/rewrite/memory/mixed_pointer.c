@@ -74,15 +74,20 @@ static void hide(Unit *unit, Value choice) {
     hide_address(unit, choice);
 }
 
-/* A load alone, as of the result of std::min(), has no other to be joined with. */
-static bool reads_fields_of_variable(Value choice, const Trace *uses) {
+/* An aligned load alone, as of the result of std::min(), has no other to be joined with. */
+static bool may_be_joined(Unit *unit, Value load) {
+    return LLVMIsALoadInst(load) && (LLVMIsAGetElementPtrInst(LLVMGetOperand(load, 0)) ||
+                                     LLVMGetAlignment(load) < size_of(unit, LLVMTypeOf(load)));
+}
+
+static bool reads_fields_of_variable(Unit *unit, Value choice, const Trace *uses) {
     bool has_variable = false;
 
     for (int i = 0; i < LLVMGetNumOperands(choice); i++)
         has_variable |= is_variable(underlying_object(LLVMGetOperand(choice, i)));
     array_foreach (value, &uses->derived)
         use_foreach (use, *value)
-            if (LLVMIsAGetElementPtrInst(*value) && LLVMIsALoadInst(LLVMGetUser(use)))
+            if (may_be_joined(unit, LLVMGetUser(use)))
                 return has_variable;
     return false;
 }
@@ -97,7 +102,7 @@ static Values mixed_pointers(Unit *unit) {
         if (!is_mixed(&origins, *value))
             continue;
         trace_address(unit, &uses, *value);
-        if (is_written(&uses) || reads_fields_of_variable(*value, &uses))
+        if (is_written(&uses) || reads_fields_of_variable(unit, *value, &uses))
             *array_push(unit->arena, &found) = *value;
     }
     return found;

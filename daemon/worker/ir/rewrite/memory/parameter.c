@@ -65,44 +65,28 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
     return true;
 }
 
-/* In bytes. Once a variable's address has escaped, any load may be of it. */
-static uint64_t widest_load_of_variable(Unit *unit) {
-    uint64_t widest = 0;
-    Trace trace = trace_variables(unit);
-
-    function_foreach (function, unit->module)
-        instruction_foreach (load, function)
-            if (LLVMIsALoadInst(load) &&
-                (trace.escapes.count || set_has(&trace.seen, LLVMGetOperand(load, 0))))
-                widest = MAX(widest, size_of(unit, LLVMTypeOf(load)));
-    return widest;
-}
-
-static void freeze_load(Unit *unit, Value load) {
-    LLVMPositionBuilderBefore(unit->builder, LLVMGetNextInstruction(load));
-
-    Value frozen = LLVMBuildFreeze(unit->builder, load, "");
-
-    LLVMReplaceAllUsesWith(load, frozen);
-    LLVMSetOperand(frozen, 0, load);
-}
-
 /*
- * If a variable starts with a value from a parameter, libNVVM takes a wider load of it
- * from the parameter too, and so loses the stores to the rest. A freeze hides where a value is
- * from. It also hides that a pointer is global, so only loads that could meet this get one.
+ * libNVVM takes a variable that has a parameter's type, and starts with one of its values, for that
+ * parameter, and loses most stores to it. No storage type has an empty member, so no variable has
+ * this.
  */
-static bool freeze_narrow_loads(Unit *unit, const Trace *parameters) {
-    uint64_t widest = widest_load_of_variable(unit);
+static void set_apart(Unit *unit, Value kernel, unsigned index) {
+    Type members[] = {byval_type(kernel, index), LLVMArrayType2(integer_type(unit, 8), 0)};
+
+    set_byval_type(unit, kernel, index,
+                   LLVMStructTypeInContext(unit->context, members, ARRAY_SIZE(members), false));
+}
+
+int rewrite_kernel_parameters(Unit *unit) {
     bool changed = false;
 
-    array_foreach (value, &parameters->derived) {
-        use_foreach (use, *value) {
-            Value load = LLVMIsALoadInst(LLVMGetUser(use));
-
-            if (load &&
-                MIN(size_of(unit, lane_type(LLVMTypeOf(load))), LLVMGetAlignment(load)) < widest) {
-                freeze_load(unit, load);
+    function_foreach (kernel, unit->module) {
+        for (unsigned i = 0; is_kernel(kernel) && i < LLVMCountParams(kernel); i++) {
+            if (!byval_type(kernel, i))
+                continue;
+            changed |= rewrite_parameter(unit, kernel, i);
+            if (unit->backend == BACKEND_NVVM) {
+                set_apart(unit, kernel, i);
                 changed = true;
             }
         }
@@ -110,18 +94,23 @@ static bool freeze_narrow_loads(Unit *unit, const Trace *parameters) {
     return changed;
 }
 
-int rewrite_kernel_parameters(Unit *unit) {
-    bool changed = false;
-    Trace parameters = {0};
+/* LLVM's back end moves an address that is only read to the parameters' space, with all its uses.
+ */
+static bool has_immovable_use(Value address) {
+    use_foreach (use, address) {
+        Value user = LLVMGetUser(use);
 
-    function_foreach (kernel, unit->module) {
-        for (unsigned i = 0; is_kernel(kernel) && i < LLVMCountParams(kernel); i++) {
-            if (!byval_type(kernel, i))
-                continue;
-            changed |= rewrite_parameter(unit, kernel, i);
-            if (unit->backend == BACKEND_NVVM)
-                trace_address(unit, &parameters, LLVMGetParam(kernel, i));
-        }
+        if (LLVMIsAICmpInst(user) || LLVMIsAFreezeInst(user) || LLVMIsAInsertValueInst(user) ||
+            ((LLVMIsAGetElementPtrInst(user) || LLVMIsAAddrSpaceCastInst(user)) &&
+             has_immovable_use(user)))
+            return true;
     }
-    return (parameters.derived.count && freeze_narrow_loads(unit, &parameters)) || changed;
+    return false;
+}
+
+void hide_compared_parameters(Unit *unit) {
+    function_foreach (kernel, unit->module)
+        for (unsigned i = 0; is_kernel(kernel) && i < LLVMCountParams(kernel); i++)
+            if (byval_type(kernel, i) && has_immovable_use(LLVMGetParam(kernel, i)))
+                hide_parameter(unit, kernel, LLVMGetParam(kernel, i));
 }

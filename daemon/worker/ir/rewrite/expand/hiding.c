@@ -1,0 +1,131 @@
+/*
+ * A back end gets some patterns within the core wrong. A move in inline PTX keeps it from seeing
+ * one, and ptxas takes the move out again.
+ */
+
+#include "daemon/worker/ir/core.h"
+#include "daemon/worker/ir/layout.h"
+#include "daemon/worker/ir/rewrite/expand/expand.h"
+#include "daemon/worker/ir/rewrite/memory/aggregate.h"
+#include "daemon/worker/ir/rewrite/memory/storage.h"
+
+/* Or one of its results. */
+static bool is_assembly(Value value) {
+    if (LLVMIsAExtractValueInst(value))
+        value = LLVMGetOperand(value, 0);
+    return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
+}
+
+/* Whether something other than inline PTX uses it, which takes a byte in a wider register. */
+static bool is_seen(Value value) {
+    use_foreach (use, value) {
+        Value user = LLVMGetUser(use);
+
+        if (LLVMIsAZExtInst(user) ? is_seen(user) : !is_assembly(user))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * CUDA 13.2's modern reader takes a read-only load of 16 bits for one of 8, and drops the mask that
+ * cuts out its low byte, as it does for a byte that it loads as signed. It finds by itself which
+ * loads from global memory are read-only. In any space, its optimiser may also make the pattern of
+ * lifts_first_byte().
+ */
+static bool may_lose_mask(Unit *unit, Value load) {
+    Type type = LLVMTypeOf(load);
+    Value address = LLVMGetOperand(load, 0);
+
+    return unit->backend == BACKEND_NVVM && !is_old_reader(unit) &&
+           (type == integer_type(unit, 8) || type == integer_type(unit, 16) ||
+            is_short_float(type)) &&
+           !LLVMGetVolatile(load) && !LLVMIsAAllocaInst(address) && is_seen(load);
+}
+
+/* LLVM 7 makes one load of three or five neighbouring halves, which it then cannot select. */
+static bool may_join_halves(Unit *unit, Value load) {
+    return is_old_reader(unit) && type_is(LLVMTypeOf(load), LLVMHalfTypeKind) &&
+           !LLVMIsAAllocaInst(LLVMGetOperand(load, 0));
+}
+
+static Value hide_load(Unit *unit, const Operation *op) {
+    Value bits = emit_load(unit, integer_type(unit, type_bits(unit, op->type)), op->x,
+                           LLVMGetAlignment(op->instruction));
+
+    inherit_access(unit, bits, op->instruction);
+    return emit_from_bits(unit, emit_hidden(unit, bits), op->type);
+}
+
+/*
+ * LLVM 7 cannot cast between a float and two halves, and drops a store of several halves through a
+ * 32-bit pointer. Its optimiser makes both from integers that it knows for halves, and the store
+ * from neighbouring halves too. So halves and their bits meet only across inline PTX.
+ */
+static bool must_hide(Unit *unit, Value instruction, Type type) {
+    return type_is(lane_type(type), LLVMHalfTypeKind) && is_old_reader(unit) &&
+           (layout_is_short(unit->module) || lane_type(type) != type) &&
+           core_has(unit, instruction);
+}
+
+static bool shows_halves(Unit *unit, Value instruction) {
+    if (!must_hide(unit, instruction, LLVMTypeOf(LLVMGetOperand(instruction, 0))))
+        return false;
+    return LLVMIsAStoreInst(instruction) || is_seen(instruction);
+}
+
+static bool makes_halves(Unit *unit, Value cast) {
+    return must_hide(unit, cast, LLVMTypeOf(cast)) && !is_assembly(LLVMGetOperand(cast, 0));
+}
+
+static Value hide_bits(Unit *unit, const Operation *op) {
+    Type bits = integer_type(unit, type_bits(unit, LLVMTypeOf(op->x)));
+    Value hidden = emit_opaque(unit, emit_cast(unit, LLVMBitCast, op->x, bits));
+
+    if (!op->y)
+        return emit_cast(unit, LLVMBitCast, hidden, op->type);
+    return inherit_access(unit, emit_store(unit, hidden, op->y, LLVMGetAlignment(op->instruction)),
+                          op->instruction);
+}
+
+/* Across two words of a variable, that can crash LLVM 7, and LLVM 22 fails to select it. */
+static bool stores_misaligned_real(Unit *unit, Value store) {
+    Type type = LLVMTypeOf(LLVMGetOperand(store, 0));
+
+    return (type_is(type, LLVMFloatTypeKind) || type_is(type, LLVMDoubleTypeKind) ||
+            is_short_float(type)) &&
+           LLVMGetAlignment(store) < size_of(unit, type);
+}
+
+/*
+ * From LLVM 16, bytes that are put together with the first one highest become one load. If that
+ * byte is a lane of a vector, which the back end may have made, it loads from the vector's start.
+ */
+static bool lifts_first_byte(Unit *unit, Value shift) {
+    Value x = LLVMGetOperand(shift, 0), amount = LLVMGetOperand(shift, 1);
+
+    if (is_old_reader(unit) || !core_has(unit, shift) || !LLVMIsAConstantInt(amount) ||
+        immediate(amount) % 8)
+        return false;
+    if (LLVMIsAZExtInst(x) || LLVMIsASExtInst(x))
+        x = LLVMGetOperand(x, 0);
+    return LLVMIsALoadInst(x) && width_of(x) <= 32 &&
+           (width_of(x) == 8 || immediate(amount) == width_of(shift) - 8);
+}
+
+static Value hide_shifted(Unit *unit, const Operation *op) {
+    Value x = emit_hidden(unit, LLVMIsALoadInst(op->x) ?: LLVMGetOperand(op->x, 0));
+
+    return emit_shl(unit, emit_resize(unit, x, width_of(op->x), LLVMIsASExtInst(op->x)), op->y);
+}
+
+const Rule hiding_rules[] = {
+    {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
+    {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
+    {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
+    {0},
+};
