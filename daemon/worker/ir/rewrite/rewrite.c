@@ -28,7 +28,6 @@ int rewrite_unit(Unit *unit) {
         rewrite_missing_returns,
         rewrite_noalias,
         rewrite_mixed_pointers,
-        rewrite_volatile_variables,
         rewrite_loaded_pointers,
         rewrite_loops,
     };

@@ -42,7 +42,6 @@ int rewrite_allocas(Unit *unit);
 int rewrite_noalias(Unit *unit);
 int reveal_mixed_pointers(Unit *unit);
 int rewrite_mixed_pointers(Unit *unit);
-int rewrite_volatile_variables(Unit *unit);
 int rewrite_loaded_pointers(Unit *unit);
 int rewrite_variables(Unit *unit);
 int rewrite_recursion(Unit *unit);

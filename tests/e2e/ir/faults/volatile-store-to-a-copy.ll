@@ -1,4 +1,4 @@
-; Before sm_100, libNVVM crashes on this.
+; Before sm_100, libNVVM cuts a read-only load to 48 bits, and crashes on it.
 ; in: 0 0 0 0 1 2 3 4
 ; arguments: +32
 ; expect: 1 2 3 0

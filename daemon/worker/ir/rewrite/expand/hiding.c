@@ -98,6 +98,26 @@ static bool stores_misaligned_real(Unit *unit, Value store) {
 }
 
 /*
+ * LLVM 7 cuts a word that is copied into a variable where other accesses begin, as into 48 and 16
+ * bits. It crashes on such a load if that turns out to be read-only, which takes global memory.
+ */
+static bool may_cut_load(Unit *unit, Value store) {
+    Value load = LLVMIsALoadInst(LLVMGetOperand(store, 0));
+
+    if (!load || !is_old_reader(unit) || !core_has(unit, store))
+        return false;
+
+    Value variable = LLVMIsAAllocaInst(underlying_object(LLVMGetOperand(store, 1)));
+    Value source = underlying_object(LLVMGetOperand(load, 0));
+    Type type = LLVMTypeOf(load);
+
+    return variable && is_aggregate(LLVMGetAllocatedType(variable)) &&
+           (width_of(load) == 32 || width_of(load) == 64 || type_is(type, LLVMFloatTypeKind) ||
+            type_is(type, LLVMDoubleTypeKind)) &&
+           space_of(source) <= SPACE_GLOBAL && !LLVMIsAAllocaInst(source) && !is_byval(source);
+}
+
+/*
  * From LLVM 16, bytes that are put together with the first one highest become one load. If that
  * byte is a lane of a vector, which the back end may have made, it loads from the vector's start.
  */
@@ -124,6 +144,7 @@ const Rule hiding_rules[] = {
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_cut_load},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},

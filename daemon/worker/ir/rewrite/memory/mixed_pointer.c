@@ -15,12 +15,8 @@ typedef struct Origins {
 } Origins;
 
 static bool is_variable(Value object) {
-    Value function = LLVMIsAArgument(object) ? LLVMGetParamParent(object) : NULL;
-
-    for (unsigned i = 0; function && i < LLVMCountParams(function); i++)
-        if (LLVMGetParam(function, i) == object)
-            return byval_type(function, i) && !is_kernel(function);
-    return LLVMIsAAllocaInst(object);
+    return is_byval(object) ? !is_kernel(LLVMGetParamParent(object))
+                            : LLVMIsAAllocaInst(object) != NULL;
 }
 
 static bool may_stay_a_call(Value value) {

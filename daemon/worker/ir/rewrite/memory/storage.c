@@ -21,6 +21,15 @@ Value underlying_object(Value pointer) {
     return pointer;
 }
 
+bool is_byval(Value object) {
+    Value function = LLVMIsAArgument(object) ? LLVMGetParamParent(object) : NULL;
+
+    for (unsigned i = 0; function && i < LLVMCountParams(function); i++)
+        if (LLVMGetParam(function, i) == object)
+            return byval_type(function, i);
+    return false;
+}
+
 uint64_t member_offset(const Unit *unit, Type aggregate, unsigned index) {
     return type_is(aggregate, LLVMStructTypeKind)
                ? LLVMOffsetOfElement(unit_layout(unit), aggregate, index)
