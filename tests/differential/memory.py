@@ -1,9 +1,9 @@
 """
-Rules that use memory, of two kinds. A region is a run of defined bytes, which any type without
-padding may read and write. A variable has a type, and is only used as that type or its members.
-Both belong to one thread, or are never written.
+Rules that use regions. A region is a run of defined bytes, which any type without padding may read
+and write. It belongs to one thread, or is never written.
 """
 
+import math
 from dataclasses import dataclass
 
 from meaning.aggregates import (
@@ -24,17 +24,13 @@ from meaning.shapes import Shape, shape
 from .arithmetic import lane_index
 
 FLAG, WORD, LONG = map(shape, ["i1", "i32", "i64"])
+WORDS = [shape("i16"), WORD, LONG]
 UPDATES = INTEGER_UPDATES.split()
 
 
 @dataclass(frozen=True)
 class Region(Pointer):
     writable: bool = True
-
-
-@dataclass(frozen=True)
-class Variable(Pointer):
-    content: object = None
 
 
 def is_dense(kind):
@@ -129,11 +125,26 @@ def generic(f, pointer):
     return f.in_space(pointer, GENERIC)
 
 
+def choice(f, kind, first, second):
+    if f.chance(0.7):
+        return f.emit(kind, f"%r = select {f.value(FLAG)}, {first}, {second}")
+    return f.emit(
+        kind,
+        f"""br {f.value(FLAG)}, label %r.first, label %r.second
+        r.first:
+        br label %r.join
+        r.second:
+        br label %r.join
+        r.join:
+        %r = phi {kind} [{first.name}, %r.first], [{second.name}, %r.second]""",
+    )
+
+
 def either(f, first, writable):
     second = generic(f, region(f, writable))
     origin = first.kind.origin if first.kind.origin == second.kind.origin else None
     kind = Region(GENERIC, origin, first.kind.writable and second.kind.writable)
-    return f.emit(kind, f"%r = select {f.value(FLAG)}, {generic(f, first)}, {second}")
+    return choice(f, kind, generic(f, first), second)
 
 
 def through_integer(f, pointer, _writable):
@@ -309,74 +320,70 @@ def same_address(f, kind):
     return f.emit(kind, f"%r = icmp eq {first}, {second.name}")
 
 
-def new_variable(f, content):
-    origin = f.choose(LOCAL, LOCAL, SHARED, GLOBAL)
-    alignment = content.alignment
-    if origin == GLOBAL:
-        values = Array(f.program.threads, content)
-        start = f.own_element(content, GLOBAL, alignment, f.constant(values).name)
-        return f.remember(Value(Variable(GLOBAL, GLOBAL, content), start.name))
-    if f.caller and f.chance(0.4):
-        argument = generic(f.caller, variable_of(f.caller, content))
-        declaration = f.choose("ptr", f"ptr byval({content}) align {alignment}")
-        return f.parameter(Variable(content=content), declaration, argument)
-    start = f.alloca(content) if origin == LOCAL else f.own_element(content, SHARED, alignment)
-    others = f.known(lambda v: getattr(v.kind, "content", None) == content)
-    if others:
-        fill = copy(start, f.choose(*others), content.size, [alignment] * 2)
-    else:
-        fill = f"store {f.value(content)}, {start}"
-    kind = Variable(start.kind.space, origin, content)
-    return f.remember(f.emit(kind, fill, f"%r = bitcast {start} to {kind}"))
+def pieces_of(f, kind, writable):
+    """Its parts in memory, in either order: each a type, an access's operands and a shift."""
+    base, alignment = address(f, region(f, writable), kind.size)
+    part = f.choose(BYTE, BYTE, shape("i16") if kind.size > 2 and alignment > 1 else BYTE)
+    offsets = range(0, kind.size, part.size)
+    for offset, place in zip(offsets, f.choose(offsets, offsets[::-1]), strict=True):
+        pointer = f.emit(base.kind, f"%r = getelementptr inbounds i8, {base}, i32 {offset}")
+        yield part, f"{pointer}, align {math.gcd(alignment, offset)}", 8 * place
 
 
-def variable_of(f, content):
-    known = f.known(lambda v: getattr(v.kind, "content", None) == content)
-    return f.choose(*known) if known and f.chance(0.7) else new_variable(f, content)
-
-
-def member(f, variable, path):
-    """The operands of an access. An array's index is chosen anew, perhaps at run time."""
-    kind, lines, steps = variable.kind.content, [], ["i32 0"]
-    alignment = kind.alignment
-    for level, index in enumerate(path):
-        steps.append(f"i32 {index}")
-        if isinstance(kind, Array) and f.chance(0.5):
-            lines.append(f"%r.index{level} = urem {f.value(WORD)}, {kind.count}")
-            steps[-1] = f"i32 %r.index{level}"
-        alignment = 1 if kind.packed else min(alignment, kind.members[index].alignment)
-        kind = kind.members[index]
-    lines.append(
-        f"%r = getelementptr inbounds {variable.kind.content}, {variable}, {', '.join(steps)}"
-    )
-    return f"{f.emit(Pointer(variable.kind.space), *lines)}, align {alignment}"
-
-
-def members_of_variables(f):
-    for variable in f.known(lambda value: isinstance(value.kind, Variable)):
-        content = variable.kind.content
-        yield variable, content, ()
-        yield from ((variable, leaf.kind, leaf.path) for leaf in leaves(content) if leaf.path)
-
-
-def load_member(f, kind):
-    known = [(variable, path) for variable, each, path in members_of_variables(f) if each == kind]
-    if known and f.chance(0.7):
-        variable, path = f.choose(*known)
-    else:
-        content, path = f.around(kind) if kind.size <= 32 and f.chance(0.7) else (kind, ())
-        variable = new_variable(f, content)
-        f.effects(1)
-    return f.emit(kind, f"%r = load {volatile(f)} {kind}, {member(f, variable, path)}")
-
-
-def store_member(f):
-    if not (known := list(members_of_variables(f))):
+def assemble(f, kind):
+    """As a parser reads a number. Back ends make one load of that."""
+    if kind not in WORDS:
         return None
-    variable, kind, path = f.choose(*known)
-    text = f"store {volatile(f)} {f.value(kind)}, {member(f, variable, path)}"
-    return f.emit(None, text, effect=True)
+    whole = Value(kind, "0")
+    for part, operands, shift in pieces_of(f, kind, False):
+        whole = f.emit(
+            kind,
+            f"""%r.part = load {part}, {operands}
+            %r.wide = zext {part} %r.part to {kind}
+            %r.placed = shl {kind} %r.wide, {shift}
+            %r = or {whole}, %r.placed""",
+        )
+    return whole
 
 
-PRODUCERS = {load: 5, load_member: 2, atomic: 1, masked_load: 1, same_address: 1}
-EFFECTS = {store: 4, store_member: 4, transfer: 3, masked_store: 1}
+def take_apart(f):
+    whole = f.value(f.choose(*WORDS))
+    for part, operands, shift in pieces_of(f, whole.kind, True):
+        f.do(
+            f"""%r.low = lshr {whole}, {shift}
+            %r.part = trunc {whole.kind} %r.low to {part}
+            store {part} %r.part, {operands}"""
+        )
+    return True
+
+
+def walk(f, kind):
+    """A pointer goes up or down a region until it meets another, and swaps or only reads values."""
+    count = f.program.region_size // max(kind.size, 1)
+    if not isinstance(kind, Shape) or not fits(f, kind) or kind.bits != 8 * kind.size:
+        return None
+    swaps, step = f.chance(0.5) and not kind.is_real, f.choose(1, -1)
+    first, base = f.exact(kind), region(f, swaps)
+    operands = f"{base.kind} %r.at, align {math.gcd(kind.size, f.program.region_alignment)}"
+    return f.emit(
+        kind,
+        f"""%r.steps = urem {f.value(WORD)}, {count}
+        %r.far = getelementptr inbounds {kind}, {base}, i32 %r.steps
+        br label %r.before
+        r.before:
+        br label %r.round
+        r.round:
+        %r.at = phi {base.kind} [{[base.name, "%r.far"][::step][0]}, %r.before], [%r.next, %r.round]
+        %r.old = phi {kind} [{first.name}, %r.before], [%r, %r.round]
+        %r = load {kind}, {operands}
+        {f"store {kind} %r.old, {operands}" * swaps}
+        %r.next = getelementptr {kind}, {base.kind} %r.at, i32 {step}
+        %r.done = icmp eq {base.kind} %r.at, {[base.name, "%r.far"][::step][1]}
+        br i1 %r.done, label %r.exit, label %r.round
+        r.exit:""",
+        effect=True,
+    )
+
+
+PRODUCERS = {load: 5, atomic: 1, masked_load: 1, same_address: 1, assemble: 1, walk: 1}
+EFFECTS = {store: 4, transfer: 3, masked_store: 1, take_apart: 1}

@@ -4,11 +4,11 @@ from harness import run
 from meaning import case
 from meaning.aggregates import CONSTANT, GLOBAL, LOCAL, SHARED
 
-from . import arithmetic, control, memory
+from . import arithmetic, control, memory, variables
 from .function import RandomFunction, RandomProgram
 
-PRODUCERS = arithmetic.PRODUCERS | memory.PRODUCERS | control.PRODUCERS
-EFFECTS = memory.EFFECTS | control.EFFECTS
+PRODUCERS = arithmetic.PRODUCERS | memory.PRODUCERS | variables.PRODUCERS | control.PRODUCERS
+EFFECTS = memory.EFFECTS | variables.EFFECTS | control.EFFECTS
 RUN = 25  # seeds in a row that are written in one style
 # Triton's, in which libNVVM takes only shared pointers as short.
 SHORT_POINTERS = 'target datalayout = "e-p3:32:32-p4:32:32-p5:32:32-i64:64-i128:128-n16:32:64"\n'

@@ -38,8 +38,12 @@ EDITS = [
     (r"call +(.+) @llvm\.canonicalize\((.*)\)", r"bitcast \2 to \1"),
     # Without AVX-512 it never finishes this one.
     (r"@llvm\.experimental\.vector\.extract\.last\.active\(", "@last_active("),
-    # LLVM's x86 back end can lose a bfloat's sign when it sees that no other bit is used.
-    (r"bitcast (bfloat %\w+) to i16", r"call i16 @bfloat_bits(\1)"),
+    # LLVM's x86 back end can lose a bfloat's sign when it sees that no other bit is used, and
+    # gives each lane of a vector all of its bits.
+    (
+        r"%([\w.]+) = bitcast (bfloat %[\w.]+) to ",
+        r"%bits.\1 = call i16 @bfloat_bits(\2)\n%\1 = bitcast i16 %bits.\1 to ",
+    ),
 ]
 # The same code on every host: newer CPUs' own conversions to bfloat flush denormals.
 JIT = ["lli-22", "-O0", "-mcpu=x86-64-v3", f"--dlopen={RUNTIME}"]
