@@ -111,9 +111,9 @@ static bool may_cut_load(Unit *unit, Value store) {
     Value source = underlying_object(LLVMGetOperand(load, 0));
     Type type = LLVMTypeOf(load);
 
-    return variable && is_aggregate(LLVMGetAllocatedType(variable)) &&
-           (width_of(load) == 32 || width_of(load) == 64 || type_is(type, LLVMFloatTypeKind) ||
-            type_is(type, LLVMDoubleTypeKind)) &&
+    return variable && is_aggregate(LLVMGetAllocatedType(variable)) && lane_type(type) == type &&
+           !type_is(type, LLVMPointerTypeKind) &&
+           (type_bits(unit, type) == 32 || type_bits(unit, type) == 64) &&
            space_of(source) <= SPACE_GLOBAL && !LLVMIsAAllocaInst(source) && !is_byval(source);
 }
 
@@ -139,6 +139,27 @@ static Value hide_shifted(Unit *unit, const Operation *op) {
     return emit_shl(unit, emit_resize(unit, x, width_of(op->x), LLVMIsASExtInst(op->x)), op->y);
 }
 
+/*
+ * libNVVM's search for address spaces does not end in a function with a loop over a pointer and a
+ * cast of one that a load or a call gave. Most others may become that after inlining.
+ */
+static bool may_stall_inference(Unit *unit, Value cast) {
+    if (unit->backend != BACKEND_NVVM || !core_has(unit, cast) || space_of(cast) != SPACE_GENERIC)
+        return false;
+
+    Value pointer = LLVMGetOperand(cast, 0), object = underlying_object(pointer);
+
+    if (LLVMIsAArgument(object) && is_kernel(LLVMGetParamParent(object)))
+        return false;
+    if (LLVMIsAIntToPtrInst(object) && is_assembly(LLVMGetOperand(object, 0)))
+        return false;
+    return !LLVMIsAConstant(object) && LLVMTypeOf(object) == LLVMTypeOf(pointer);
+}
+
+static Value hide_operand(Unit *unit, const Operation *op) {
+    return emit_to_space(unit, emit_hidden(unit, op->x), SPACE_GENERIC);
+}
+
 const Rule hiding_rules[] = {
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
@@ -148,5 +169,6 @@ const Rule hiding_rules[] = {
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
+    {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
     {0},
 };
