@@ -292,5 +292,4 @@ def test_other_toolkits(project, root, arch):
     check(project, *flags)
     choose(project, FACTOR="0.7f")
     assert {compiled for compiled, _ in parts_of(check(project, *flags)).values()} == {1}
-    # The cubins of this module's parts cannot be joined with every toolkit.
-    assert +splits(project) in ({"in_parts": 4}, {"in_parts": 2, "unjoinable": 2})
+    assert +splits(project) == {"in_parts": 4}
