@@ -77,6 +77,27 @@ static void set_apart(Unit *unit, Value kernel, unsigned index) {
                    LLVMStructTypeInContext(unit->context, members, ARRAY_SIZE(members), false));
 }
 
+/*
+ * Later libNVVMs read a parameter in place of a variable that holds one of its values, even if the
+ * load is volatile. Once a variable's address has escaped, any load may be of it.
+ */
+static void hide_volatile_variables(Unit *unit) {
+    Trace variables = trace_variables(unit);
+
+    function_foreach (function, unit->module) {
+        instruction_foreach (load, function) {
+            Value address =
+                LLVMIsALoadInst(load) && LLVMGetVolatile(load) ? LLVMGetOperand(load, 0) : NULL;
+
+            if (!address || !(set_has(&variables.seen, address) ||
+                              (variables.escapes.count && space_of(address) == SPACE_GENERIC)))
+                continue;
+            LLVMPositionBuilderBefore(unit->builder, load);
+            LLVMSetOperand(load, 0, emit_hidden(unit, address));
+        }
+    }
+}
+
 int rewrite_kernel_parameters(Unit *unit) {
     bool changed = false;
 
@@ -91,6 +112,8 @@ int rewrite_kernel_parameters(Unit *unit) {
             }
         }
     }
+    if (changed && unit->backend == BACKEND_NVVM && !is_old_reader(unit))
+        hide_volatile_variables(unit);
     return changed;
 }
 
