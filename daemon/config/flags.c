@@ -54,7 +54,7 @@ static void print_help(void) {
     puts("Usage: nvvmd [OPTION]...\n"
          "Compiles LLVM IR for NVIDIA GPUs, and caches the results. Stays in the foreground.\n");
     for (const Flag *flag = known_flags; flag < known_flags + ARRAY_SIZE(known_flags); flag++)
-        printf("  --%s %-*s%s\n", flag->name, 23 - (int)strlen(flag->name), flag->argument ?: "",
+        printf("  --%s %-*s  %s\n", flag->name, 24 - (int)strlen(flag->name), flag->argument ?: "",
                flag->help);
     puts("\nSIGTERM finishes the work in hand and exits. SIGHUP reloads the configuration.");
 }

@@ -26,6 +26,7 @@ def subcommands():
 
 def flags(*command):
     heads = re.findall(r"^ +(-.*?)(?:  |$)", run(*command, "--help").stdout, re.M)
+    assert all(re.fullmatch(r"-\S+(, -\S+)?( \S+)?", head) for head in heads), heads
     names = {name for head in heads for name in re.findall(r"(?:^|, )(-[\w-]+)", head)}
     assert "--help" in names
     return names
