@@ -168,10 +168,18 @@ def through_memory(f, pointer, writable):
     return f.emit(kind, *lines, f"%r = load ptr, {table.kind} %r.at")
 
 
+def through_slot(f, pointer, _writable):
+    """It is stored and loaded with the space that it has."""
+    slot = f.own_element(LONG, f.choose(GLOBAL, SHARED), 8)
+    return f.emit(
+        pointer.kind, f"store {pointer}, {slot}\n%r = load {volatile(f)} {pointer.kind}, {slot}"
+    )
+
+
 def through_call(f, pointer, _writable):
-    kind = pointer.kind
+    kind, attributes = pointer.kind, f.choose("noinline", "noinline", "")
     name = f.program.define(
-        f"define internal {kind} @own.r({kind} %p) noinline {{\nret {kind} %p\n}}"
+        f"define internal {kind} @own.r({kind} %p) {attributes} {{\nret {kind} %p\n}}"
     )
     return f.emit(kind, f"%r = call {kind} {name}({pointer})")
 
@@ -187,7 +195,13 @@ def region(f, writable=False):
     if f.program.budget > 0 and f.chance(0.3):
         f.program.budget -= 1
         way = f.choose(
-            other_space, other_space, either, through_integer, through_memory, through_call
+            other_space,
+            other_space,
+            either,
+            through_integer,
+            through_memory,
+            through_slot,
+            through_call,
         )
         pointer = f.remember(way(f, pointer, writable))
     return pointer

@@ -12,8 +12,16 @@ EFFECTS = memory.EFFECTS | variables.EFFECTS | control.EFFECTS
 RUN = 25  # seeds in a row that are written in one style
 # Triton's, in which libNVVM takes only shared pointers as short.
 SHORT_POINTERS = 'target datalayout = "e-p3:32:32-p4:32:32-p5:32:32-i64:64-i128:128-n16:32:64"\n'
-# A header and a level. Most front ends optimise first, which brings in newer flags and intrinsics.
-STYLES = [("", None), ("", "-O2"), (SHORT_POINTERS, None), ("", None), (SHORT_POINTERS, "-O3")]
+# As front ends write without optimising: what goes from block to block goes through a variable.
+UNOPTIMISED = "-passes=reg2mem"
+# A header and opt's option. Most front ends optimise, which brings in newer flags and intrinsics.
+STYLES = [
+    ("", None),
+    ("", "-O2"),
+    (SHORT_POINTERS, None),
+    ("", UNOPTIMISED),
+    (SHORT_POINTERS, "-O3"),
+]
 
 
 def style_of(seed):
@@ -23,7 +31,7 @@ def style_of(seed):
 def generate(seed):
     header, level = style_of(seed)
     spaces = [GLOBAL, SHARED] if header else [GLOBAL, SHARED, CONSTANT, LOCAL]
-    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces, is_optimised=bool(level))
+    program = RandomProgram(seed, PRODUCERS, EFFECTS, spaces, is_optimised=level in ("-O2", "-O3"))
     kernel = RandomFunction(program)
     program.budget = kernel.choose(8, 12, 16, 24, 40)
     while program.budget > 0:
