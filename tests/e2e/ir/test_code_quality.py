@@ -40,6 +40,14 @@ def test_an_optimised_loop_is_not_unrolled_again(warm_daemon, arch):
 
 
 @ARCHS
+def test_a_loop_that_an_optimiser_left_despite_its_pragma_stays(warm_daemon, arch):
+    ir = clang(SUM % "#pragma nounroll", "-S", "-O3")
+    assert b"unroll.disable" in ir
+    ir = ir.replace(b"unroll.disable", b"unroll.enable")
+    assert warm_daemon.compile(ir, arch=arch, backend="nvvm").ok().output.count(b"ld.global") == 1
+
+
+@ARCHS
 @pytest.mark.parametrize(("pragma", "least"), [("", 2), ("#pragma unroll 16", 16)])
 def test_a_loop_that_no_optimiser_saw_is_unrolled(warm_daemon, arch, pragma, least):
     flags = ["-Xclang", "-disable-llvm-passes"]

@@ -55,13 +55,17 @@ static bool indexes_stack_in_loop(const Graph *flow, Value function) {
     return false;
 }
 
+/* A plain #pragma unroll that the optimiser left does not: it found the loop too large. */
 static bool says_how_to_unroll(Unit *unit, Value property) {
     if (!property || !LLVMIsAMDNode(property) || !LLVMGetMDNodeNumOperands(property))
         return false;
-    return bytes_start_with(metadata_string(node_operands(unit->arena, property).items[0]), UNROLL);
+
+    Bytes name = metadata_string(node_operands(unit->arena, property).items[0]);
+
+    return bytes_start_with(name, UNROLL) && !bytes_start_with(name, UNROLL "enable");
 }
 
-/* A loop's node names itself, and then its properties. A #pragma unroll has the last word. */
+/* A loop's node names itself, and then its properties. One that says how has the last word. */
 static void add_property(Unit *unit, Value branch, const char *name) {
     unsigned kind = metadata_kind(unit, "llvm.loop");
     Value old = LLVMGetMetadata(branch, kind);
