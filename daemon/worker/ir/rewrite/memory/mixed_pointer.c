@@ -15,8 +15,7 @@ typedef struct Origins {
 } Origins;
 
 static bool is_variable(Value object) {
-    return is_byval(object) ? !is_kernel(LLVMGetParamParent(object))
-                            : LLVMIsAAllocaInst(object) != NULL;
+    return LLVMIsAAllocaInst(object) || is_byval(object);
 }
 
 static bool may_stay_a_call(Value value) {
@@ -30,7 +29,7 @@ static Origins trace_origins(Unit *unit) {
 
     function_foreach (function, unit->module)
         for (unsigned i = 0; i < LLVMCountParams(function); i++)
-            if (byval_type(function, i) && !is_kernel(function))
+            if (byval_type(function, i))
                 trace_address(unit, &origins.variables, LLVMGetParam(function, i));
     array_foreach (value, &origins.variables.derived)
         if (may_stay_a_call(*value))
