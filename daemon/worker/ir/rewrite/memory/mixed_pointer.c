@@ -5,6 +5,7 @@
  * to variables. A `byval` parameter is a variable.
  */
 
+#include "daemon/worker/ir/flow.h"
 #include "daemon/worker/ir/rewrite/memory/escape.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
@@ -39,11 +40,15 @@ static Origins trace_origins(Unit *unit) {
     return origins;
 }
 
+static bool is_choice(Value value) {
+    return (LLVMIsASelectInst(value) || LLVMIsAPHINode(value)) &&
+           type_is(LLVMTypeOf(value), LLVMPointerTypeKind);
+}
+
 static bool is_mixed(const Origins *origins, Value choice) {
     bool has_own = false, has_passed = false;
 
-    if (!(LLVMIsASelectInst(choice) || LLVMIsAPHINode(choice)) ||
-        !type_is(LLVMTypeOf(choice), LLVMPointerTypeKind))
+    if (!is_choice(choice))
         return false;
     for (int i = LLVMIsASelectInst(choice) ? 1 : 0; i < LLVMGetNumOperands(choice); i++) {
         Value option = LLVMGetOperand(choice, i);
@@ -103,27 +108,64 @@ static Values mixed_pointers(Unit *unit) {
     return found;
 }
 
-static bool stores_address_of_variable(Unit *unit) {
-    Trace variables = trace_variables(unit);
-
-    array_foreach (place, &variables.escapes)
-        if (LLVMIsAStoreInst(*place))
+static bool chooses_argument(const Origins *origins, Value value) {
+    for (int i = 0; is_choice(value) && i < LLVMGetNumOperands(value); i++)
+        if (set_has(&origins->passed.seen, LLVMGetOperand(value, i)))
             return true;
     return false;
 }
 
-/* Unoptimised code chooses by assigning to a variable. A copy shows whether this module does. */
+/* Unoptimised code chooses by assigning to a variable, or in a function that will be inlined. */
+static bool may_choose_unseen(Unit *unit) {
+    Origins origins = trace_origins(unit);
+
+    array_foreach (place, &origins.variables.escapes)
+        if (LLVMIsAStoreInst(*place))
+            return true;
+    array_foreach (value, &origins.passed.derived)
+        if (chooses_argument(&origins, *value))
+            return true;
+    return false;
+}
+
+static bool may_be_inlined(const Graph *calls, Value function) {
+    return !is_kernel(function) && !has_attribute(function, "noinline") &&
+           LLVMGetLinkage(function) != LLVMWeakAnyLinkage &&
+           LLVMGetLinkage(function) != LLVMLinkOnceAnyLinkage && !graph_on_cycle(calls, function);
+}
+
+/* As libNVVM will: puts variables into registers, and then inlines what has their addresses. */
+static int simplify(Unit *unit) {
+    int r = run_on_every_function(unit, "sroa");
+
+    if (r < 0 || !may_choose_unseen(unit))
+        return r;
+
+    Origins origins = trace_origins(unit);
+    Graph calls = call_graph(unit);
+
+    array_foreach (value, &origins.variables.derived) {
+        Value function = LLVMIsAArgument(*value) ? LLVMGetParamParent(*value) : NULL;
+
+        if (function && may_be_inlined(&calls, function))
+            add_attribute(function, LLVMAttributeFunctionIndex,
+                          new_attribute(unit, "alwaysinline"));
+    }
+    return run_on_every_function(unit, "always-inline,function(sroa)");
+}
+
+/* A copy shows whether that brings out a choice, so other modules stay as they are. */
 int reveal_mixed_pointers(Unit *unit) {
-    if (unit->backend != BACKEND_NVVM || !stores_address_of_variable(unit))
+    if (unit->backend != BACKEND_NVVM || !may_choose_unseen(unit))
         return 0;
 
     LLVMModuleRef module = TAKE(unit->module, LLVMCloneModule(unit->module));
-    int r = run_on_every_function(unit, "sroa");
+    int r = simplify(unit);
     bool has_some = r >= 0 && mixed_pointers(unit).count > 0;
 
     LLVMDisposeModule(TAKE(unit->module, module));
     if (has_some)
-        r = run_on_every_function(unit, "sroa");
+        r = simplify(unit);
     return r < 0 ? r : has_some;
 }
 
