@@ -139,6 +139,10 @@ static Value hide_shifted(Unit *unit, const Operation *op) {
     return emit_shl(unit, emit_resize(unit, x, width_of(op->x), LLVMIsASExtInst(op->x)), op->y);
 }
 
+static bool is_hidden(Value pointer) {
+    return LLVMIsAIntToPtrInst(pointer) && is_assembly(LLVMGetOperand(pointer, 0));
+}
+
 /*
  * libNVVM's search for address spaces does not end in a function with a loop over a pointer and a
  * cast of one that a load or a call gave. Most others may become that after inlining.
@@ -151,13 +155,20 @@ static bool may_stall_inference(Unit *unit, Value cast) {
 
     if (LLVMIsAArgument(object) && is_kernel(LLVMGetParamParent(object)))
         return false;
-    if (LLVMIsAIntToPtrInst(object) && is_assembly(LLVMGetOperand(object, 0)))
-        return false;
-    return !LLVMIsAConstant(object) && LLVMTypeOf(object) == LLVMTypeOf(pointer);
+    return !is_hidden(object) && !LLVMIsAConstant(object) &&
+           LLVMTypeOf(object) == LLVMTypeOf(pointer);
+}
+
+/* An optimiser gives a function that only reads a variable the memory that this was copied from. */
+static bool counts_on_local(Unit *unit, Value cast) {
+    Value object = underlying_object(LLVMGetOperand(cast, 0));
+
+    return core_has(unit, cast) && space_of(cast) == SPACE_LOCAL && !LLVMIsAAllocaInst(object) &&
+           !is_hidden(object);
 }
 
 static Value hide_operand(Unit *unit, const Operation *op) {
-    return emit_to_space(unit, emit_hidden(unit, op->x), SPACE_GENERIC);
+    return emit_cast(unit, LLVMAddrSpaceCast, emit_hidden(unit, op->x), op->type);
 }
 
 const Rule hiding_rules[] = {
@@ -170,5 +181,6 @@ const Rule hiding_rules[] = {
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
     {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
+    {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
     {0},
 };
