@@ -7,6 +7,7 @@ int rewrite_unit(Unit *unit) {
     static int (*const rewrites[])(Unit *) = {
         rewrite_computed_gotos,
         rewrite_with_passes,
+        rewrite_allocas, /* also here: sroa can drop a copy into one of a type with padding */
         reveal_mixed_pointers,
         rewrite_printf,
         rewrite_libc,

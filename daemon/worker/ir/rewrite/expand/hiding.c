@@ -9,6 +9,8 @@
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 
+#define MAX_FLAG_DEPTH 8
+
 /* Or one of its results. */
 static bool is_assembly(Value value) {
     if (LLVMIsAExtractValueInst(value))
@@ -171,6 +173,41 @@ static Value hide_operand(Unit *unit, const Operation *op) {
     return emit_cast(unit, LLVMAddrSpaceCast, emit_hidden(unit, op->x), op->type);
 }
 
+/* Whether nothing but an i1 can change it. */
+static bool depends_on_flags(Value x, unsigned depth) {
+    if (LLVMIsAConstant(x) || width_of(x) == 1)
+        return true;
+    if (depth == MAX_FLAG_DEPTH ||
+        !(LLVMIsABinaryOperator(x) || LLVMIsACastInst(x) || LLVMIsASelectInst(x)))
+        return false;
+    for (int i = 0; i < LLVMGetNumOperands(x); i++)
+        if (!depends_on_flags(LLVMGetOperand(x, i), depth + 1))
+            return false;
+    return true;
+}
+
+static bool negates(Value instruction) {
+    for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
+        if (LLVMGetOperand(instruction, i) == number_like(instruction, -1))
+            return true;
+    return LLVMGetInstructionOpcode(instruction) == LLVMSub ||
+           (LLVMIsASExtInst(instruction) && width_of(LLVMGetOperand(instruction, 0)) == 1);
+}
+
+/*
+ * libNVVM computes one address from another that has the same index. If its optimiser finds that
+ * the index is an i1 extended to 0 or -1, it steps in the wrong direction.
+ */
+static bool may_be_negated_flag(Unit *unit, Value instruction) {
+    return unit->backend == BACKEND_NVVM && type_is(LLVMTypeOf(instruction), LLVMIntegerTypeKind) &&
+           is_machine_width(width_of(instruction)) && negates(instruction) &&
+           depends_on_flags(instruction, 0) && core_has(unit, instruction) && is_seen(instruction);
+}
+
+static Value hide_result(Unit *unit, const Operation *op) {
+    return emit_hidden(unit, emit_again(unit, op));
+}
+
 const Rule hiding_rules[] = {
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
@@ -182,5 +219,6 @@ const Rule hiding_rules[] = {
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
     {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
     {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
+    {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = may_be_negated_flag},
     {0},
 };

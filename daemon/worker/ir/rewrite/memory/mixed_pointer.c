@@ -151,7 +151,10 @@ static int simplify(Unit *unit) {
             add_attribute(function, LLVMAttributeFunctionIndex,
                           new_attribute(unit, "alwaysinline"));
     }
-    return run_on_every_function(unit, "always-inline,function(sroa)");
+    if (unit_run_passes(unit, "always-inline") < 0)
+        return -EINVAL;
+    rewrite_allocas(unit); /* those of `byval` arguments are new */
+    return run_on_every_function(unit, "sroa");
 }
 
 /* A copy shows whether that brings out a choice, so other modules stay as they are. */
