@@ -54,6 +54,20 @@ def test_a_loop_that_no_optimiser_saw_is_unrolled(warm_daemon, arch, pragma, lea
     assert loads_of_sum(warm_daemon, arch, *flags, pragma=pragma)[1] >= least
 
 
+@ARCHS
+@pytest.mark.parametrize("kind", ["i8", "half", "i64"])
+def test_moves_do_not_keep_neighbouring_loads_apart(warm_daemon, arch, kind):
+    ir = f"""define ptx_kernel void @k(ptr %p, ptr %first, ptr %second) {{
+          %q = getelementptr inbounds {kind}, ptr %p, i64 1
+          %x = load {kind}, ptr %p, align 16
+          %y = load {kind}, ptr %q
+          store {kind} %x, ptr %first
+          store {kind} %y, ptr %second
+          ret void
+        }}"""
+    assert warm_daemon.compile(ir, arch=arch, backend="nvvm").ok().output.count(b"ld.global") == 1
+
+
 def test_a_disjoint_or_becomes_part_of_an_address(warm_daemon):
     ir = """define ptx_kernel void @k(ptr %p, i64 %i) {
           %j = or disjoint i64 %i, 1

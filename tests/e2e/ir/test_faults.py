@@ -96,6 +96,41 @@ def test_a_wide_result_crosses_objects(warm_daemon, arch):
 
 
 @ROUTES
+@pytest.mark.parametrize(
+    "words",
+    [
+        "%x = load i64, ptr %p, align 16",
+        "%x = load i64, ptr %given, align 16",
+        "%real = load double, ptr %p, align 16; %x = bitcast double %real to i64",
+        "%pointer = load ptr, ptr %p, align 16; %x = ptrtoint ptr %pointer to i64",
+        "%pair = load <2 x i64>, ptr %p, align 16; %x = extractelement <2 x i64> %pair, i32 0",
+        "%wide = load i128, ptr %p, align 16; %x = trunc i128 %wide to i64",
+    ],
+)
+def test_a_sum_with_the_low_half_of_a_word_keeps_its_shift(warm_daemon, words, route):
+    name, kind, place = re.match(r"(%\w+) = load (.*?), ptr (%\w+)", words).groups()
+    text = f"""define ptx_kernel void @k(ptr %p, ptr byval([32 x i8]) align 16 %given) {{
+          {words.replace("; ", " ")}
+          %next = getelementptr inbounds {kind}, ptr {place}, i64 1
+          %neighbour = load {kind}, ptr %next
+          %at = getelementptr inbounds i64, ptr %p, i64 4
+          %far = getelementptr inbounds i64, ptr %p, i64 6
+          %word = load i32, ptr %at
+          %small = lshr i32 %word, 20
+          %low = trunc i64 %x to i32
+          %sum = add i32 %small, %low
+          %shifted = ashr i32 %sum, 7
+          store i32 %shifted, ptr %at
+          store volatile {kind} %neighbour, ptr %far
+          store volatile {kind} {name}, ptr %far
+          ret void
+        }}"""
+    given = [0x1000, 0, 0, 0, 0x8000_0000]
+    ptx = assembled(warm_daemon, text, **route)
+    assert run_kernel(ptx, given, [struct.pack("<4Q", *given[:4])])[4] == 0x30
+
+
+@ROUTES
 @pytest.mark.parametrize("kind", ["half", "float", "double", "<2 x double>"])
 def test_a_choice_between_zeros_keeps_the_sign(warm_daemon, kind, route):
     sign = 1 << {"half": 15, "float": 31}.get(kind, 63)

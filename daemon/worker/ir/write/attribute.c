@@ -132,6 +132,10 @@ void put_function_attributes(Writer *w, LLVMValueRef holder) {
     if (memory && !defined && !(LLVMGetEnumAttributeValue(memory) & MEMORY_WRITES) &&
         (LLVMIsAFunction(holder) || LLVMIsAInlineAsm(LLVMGetCalledValue(holder))))
         put(w, LLVMGetEnumAttributeValue(memory) ? " readonly" : " readnone");
+    /* Without this, loads on either side of a move are not made into one. */
+    if (!LLVMIsAFunction(holder) && LLVMIsAInlineAsm(LLVMGetCalledValue(holder)) &&
+        !is_old_reader(w->unit))
+        put_flag(w, holder, index, "willreturn");
     if (!defined)
         return;
     if (attribute_at(holder, index, "null_pointer_is_valid"))

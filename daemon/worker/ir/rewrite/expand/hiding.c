@@ -6,6 +6,7 @@
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/layout.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
+#include "daemon/worker/ir/rewrite/expand/parts.h"
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 
@@ -23,7 +24,7 @@ static bool is_seen(Value value) {
     use_foreach (use, value) {
         Value user = LLVMGetUser(use);
 
-        if (LLVMIsAZExtInst(user) ? is_seen(user) : !is_assembly(user))
+        if (LLVMIsAZExtInst(user) || is_part(user) ? is_seen(user) : !is_assembly(user))
             return true;
     }
     return false;
@@ -51,12 +52,49 @@ static bool may_join_halves(Unit *unit, Value load) {
            !LLVMIsAAllocaInst(LLVMGetOperand(load, 0));
 }
 
-static Value hide_load(Unit *unit, const Operation *op) {
-    Value bits = emit_load(unit, integer_type(unit, type_bits(unit, op->type)), op->x,
-                           LLVMGetAlignment(op->instruction));
+static bool is_in_narrow_parameter(Value address) {
+    LLVMAttributeRef alignment = parameter_attribute(underlying_object(address), "align");
 
-    inherit_access(unit, bits, op->instruction);
-    return emit_from_bits(unit, emit_hidden(unit, bits), op->type);
+    return is_byval(underlying_object(address)) && LLVMGetEnumAttributeValue(alignment) < 16;
+}
+
+/*
+ * From sm_100, CUDA 13.0 counts no sign bits in the low half of a 64-bit word that it takes apart
+ * as a vector, and so drops a right shift of a sum with it. It does that to words that it loads
+ * together, for which it aligns any memory but a parameter, and to one that is read back as lanes.
+ */
+static bool may_lose_sign_bits(Unit *unit, Value instruction) {
+    Type type = LLVMTypeOf(instruction);
+
+    if (unit->backend != BACKEND_NVVM || is_old_reader(unit) || !integer_bits(type) ||
+        type_bits(unit, type) < 64 || !core_has(unit, instruction) || !is_seen(instruction))
+        return false;
+
+    Value x = LLVMGetOperand(instruction, 0);
+
+    if (LLVMIsAPtrToIntInst(instruction))
+        return LLVMIsALoadInst(x);
+    if (LLVMIsABitCastInst(instruction))
+        return !LLVMIsABinaryOperator(x);
+    return lane_type(type) != type || (!LLVMIsAAllocaInst(x) && !is_in_narrow_parameter(x));
+}
+
+static Value load_again(Unit *unit, const Operation *op, Type type) {
+    return inherit_access(unit, emit_load(unit, type, op->x, LLVMGetAlignment(op->instruction)),
+                          op->instruction);
+}
+
+static Value hide_load(Unit *unit, const Operation *op) {
+    unsigned bits = type_bits(unit, op->type);
+    bool is_scalar = lane_type(op->type) == op->type;
+    Type word = is_scalar ? integer_type(unit, MIN(bits, 64)) : lane_type(op->type);
+    unsigned count = bits / integer_bits(word);
+    Value loaded = load_again(unit, op, count > 1 ? LLVMVectorType(word, count) : word);
+    Values words = emit_pieces(unit, loaded);
+
+    array_foreach (each, &words)
+        *each = emit_hidden(unit, *each);
+    return emit_from_pieces(unit, words, op->type);
 }
 
 /*
@@ -211,6 +249,9 @@ static Value hide_result(Unit *unit, const Operation *op) {
 const Rule hiding_rules[] = {
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
+    {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_sign_bits},
+    {NULL, hide_result, RULE_CORE, .opcode = LLVMBitCast, .applies = may_lose_sign_bits},
+    {NULL, hide_result, RULE_CORE, .opcode = LLVMPtrToInt, .applies = may_lose_sign_bits},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_cut_load},

@@ -47,6 +47,10 @@ static bool is_call_of(Value value, const char *name) {
     return LLVMIsACallInst(value) && streq(value_name(LLVMGetCalledValue(value)), name);
 }
 
+bool is_part(Value value) {
+    return is_call_of(value, PART);
+}
+
 /* With real instructions, which fold for a constant. */
 static Value extract(Unit *unit, Value whole, unsigned index) {
     Type type = LLVMTypeOf(whole), part = part_type(unit, type, index);

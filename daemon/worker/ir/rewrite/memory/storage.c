@@ -21,13 +21,13 @@ Value underlying_object(Value pointer) {
     return pointer;
 }
 
-bool is_byval(Value object) {
+LLVMAttributeRef parameter_attribute(Value object, const char *name) {
     Value function = LLVMIsAArgument(object) ? LLVMGetParamParent(object) : NULL;
 
     for (unsigned i = 0; function && i < LLVMCountParams(function); i++)
         if (LLVMGetParam(function, i) == object)
-            return byval_type(function, i);
-    return false;
+            return attribute_at(function, i + 1, name);
+    return NULL;
 }
 
 uint64_t member_offset(const Unit *unit, Type aggregate, unsigned index) {

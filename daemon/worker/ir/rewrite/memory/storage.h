@@ -35,7 +35,13 @@ static inline Value number64(const Unit *unit, uint64_t value) {
 Value emit_field_address(Unit *unit, Value pointer, uint64_t offset);
 /* What a pointer is an offset or a cast of, as far as is easy to see. */
 Value underlying_object(Value pointer);
-bool is_byval(Value object);
+/* NULL also if it is no parameter. */
+LLVMAttributeRef parameter_attribute(Value object, const char *name);
+
+static inline bool is_byval(Value object) {
+    return parameter_attribute(object, "byval");
+}
+
 uint64_t member_offset(const Unit *unit, Type aggregate, unsigned index);
 
 /*
