@@ -95,39 +95,51 @@ def test_a_wide_result_crosses_objects(warm_daemon, arch):
         assert run_kernel(ptx, [1] * 32)[:32] == [0] * 31 + [0x4000 << 48]
 
 
+def two_words(kind, cast="bitcast", place="%p"):
+    return f"""%next = getelementptr inbounds i64, ptr {place}, i64 1
+        %a = load {kind}, ptr {place}, align 16
+        %b = load {kind}, ptr %next
+        %x = {cast} {kind} %a to i64
+        %y = {cast} {kind} %b to i64"""
+
+
+def two_halves(kind):
+    return f"""%whole = load {kind}, ptr %p, align 16
+        %pair = bitcast {kind} %whole to <2 x i64>
+        %x = extractelement <2 x i64> %pair, i32 0
+        %y = extractelement <2 x i64> %pair, i32 1"""
+
+
+WORDS = {
+    "i64": two_words("i64"),
+    "parameter": two_words("i64", place="%given"),
+    "double": two_words("double"),
+    "ptr": two_words("ptr", "ptrtoint"),
+    "vector": two_halves("<2 x i64>"),
+    "doubles": two_halves("<2 x double>"),
+    "i128": two_halves("i128"),
+}
+
+
 @ROUTES
-@pytest.mark.parametrize(
-    "words",
-    [
-        "%x = load i64, ptr %p, align 16",
-        "%x = load i64, ptr %given, align 16",
-        "%real = load double, ptr %p, align 16; %x = bitcast double %real to i64",
-        "%pointer = load ptr, ptr %p, align 16; %x = ptrtoint ptr %pointer to i64",
-        "%pair = load <2 x i64>, ptr %p, align 16; %x = extractelement <2 x i64> %pair, i32 0",
-        "%wide = load i128, ptr %p, align 16; %x = trunc i128 %wide to i64",
-    ],
-)
-def test_a_sum_with_the_low_half_of_a_word_keeps_its_shift(warm_daemon, words, route):
-    name, kind, place = re.match(r"(%\w+) = load (.*?), ptr (%\w+)", words).groups()
-    text = f"""define ptx_kernel void @k(ptr %p, ptr byval([32 x i8]) align 16 %given) {{
-          {words.replace("; ", " ")}
-          %next = getelementptr inbounds {kind}, ptr {place}, i64 1
-          %neighbour = load {kind}, ptr %next
-          %at = getelementptr inbounds i64, ptr %p, i64 4
-          %far = getelementptr inbounds i64, ptr %p, i64 6
-          %word = load i32, ptr %at
+@pytest.mark.parametrize("kind", WORDS)
+def test_a_sum_with_the_low_half_of_a_word_keeps_its_shift(warm_daemon, kind, route):
+    text = f"""define ptx_kernel void @k(ptr %p, ptr byval([2 x i64]) align 16 %given) {{
+          {WORDS[kind]}
+          %third = getelementptr inbounds i64, ptr %p, i64 2
+          %fourth = getelementptr inbounds i64, ptr %p, i64 3
+          %word = load i32, ptr %third
           %small = lshr i32 %word, 20
           %low = trunc i64 %x to i32
           %sum = add i32 %small, %low
           %shifted = ashr i32 %sum, 7
-          store i32 %shifted, ptr %at
-          store volatile {kind} %neighbour, ptr %far
-          store volatile {kind} {name}, ptr %far
+          store i32 %shifted, ptr %third
+          store i64 %y, ptr %fourth
           ret void
         }}"""
-    given = [0x1000, 0, 0, 0, 0x8000_0000]
     ptx = assembled(warm_daemon, text, **route)
-    assert run_kernel(ptx, given, [struct.pack("<4Q", *given[:4])])[4] == 0x30
+    got = run_kernel(ptx, [0x1000, 5, 0x8000_0000], [struct.pack("<2Q", 0x1000, 5)])
+    assert got[2:4] == [0x30, 5]
 
 
 @ROUTES

@@ -19,12 +19,19 @@ static bool is_assembly(Value value) {
     return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
 }
 
-/* Whether something other than inline PTX uses it, which takes a byte in a wider register. */
+/* Inline PTX takes a byte in a wider register, and a vector or an i128 in pieces. */
+static bool only_resizes(Value user, Value value) {
+    bool cuts = LLVMIsATruncInst(user) || LLVMGetInstructionOpcode(user) == LLVMLShr;
+
+    return LLVMIsAZExtInst(user) || is_part(user) || (cuts && width_of(value) > 64);
+}
+
+/* Whether something other than inline PTX uses it. */
 static bool is_seen(Value value) {
     use_foreach (use, value) {
         Value user = LLVMGetUser(use);
 
-        if (LLVMIsAZExtInst(user) || is_part(user) ? is_seen(user) : !is_assembly(user))
+        if (only_resizes(user, value) ? is_seen(user) : !is_assembly(user))
             return true;
     }
     return false;
@@ -79,21 +86,14 @@ static bool may_lose_sign_bits(Unit *unit, Value instruction) {
     return lane_type(type) != type || (!LLVMIsAAllocaInst(x) && !is_in_narrow_parameter(x));
 }
 
-static Value load_again(Unit *unit, const Operation *op, Type type) {
-    return inherit_access(unit, emit_load(unit, type, op->x, LLVMGetAlignment(op->instruction)),
-                          op->instruction);
-}
-
 static Value hide_load(Unit *unit, const Operation *op) {
-    unsigned bits = type_bits(unit, op->type);
-    bool is_scalar = lane_type(op->type) == op->type;
-    Type word = is_scalar ? integer_type(unit, MIN(bits, 64)) : lane_type(op->type);
-    unsigned count = bits / integer_bits(word);
-    Value loaded = load_again(unit, op, count > 1 ? LLVMVectorType(word, count) : word);
-    Values words = emit_pieces(unit, loaded);
+    unsigned bits = type_bits(unit, op->type), step = MIN(type_bits(unit, lane_type(op->type)), 64);
+    Value load = emit_load(unit, integer_bits(op->type) ? op->type : integer_type(unit, bits),
+                           op->x, LLVMGetAlignment(op->instruction));
+    Values pieces = emit_pieces(unit, inherit_access(unit, load, op->instruction)), words = {0};
 
-    array_foreach (each, &words)
-        *each = emit_hidden(unit, *each);
+    for (unsigned at = 0; at < bits; at += step)
+        *array_push(unit->arena, &words) = emit_hidden(unit, emit_slice(unit, pieces, at, step));
     return emit_from_pieces(unit, words, op->type);
 }
 
