@@ -184,12 +184,13 @@ static Value offset(Unit *unit, const Operation *op) {
 
 /*
  * LLVM 7 can merge a misaligned store with an aligned one, and keep the greater alignment. It also
- * crashes on some in a local variable. So it gets only accesses that PTX has.
+ * crashes on some in a local variable, and later libNVVMs can load one from a parameter as if it
+ * were aligned. So they get only accesses that PTX has.
  */
 static bool is_misaligned(Unit *unit, Value access) {
     Type type = LLVMTypeOf(LLVMIsALoadInst(access) ?: LLVMGetOperand(access, 0));
 
-    return is_old_reader(unit) && !is_aggregate(type) &&
+    return unit->backend == BACKEND_NVVM && !is_aggregate(type) &&
            LLVMGetAlignment(access) < size_of(unit, type) && core_has(unit, access);
 }
 
