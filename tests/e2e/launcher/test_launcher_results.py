@@ -18,6 +18,11 @@ TWO_ARCHS = [
 ]
 
 
+def needs_cuda_13(project, reason):
+    if "release 12." in run(project.nvcc, "--version").stdout:
+        pytest.skip(f"CUDA 12's nvcc {reason}")
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -126,6 +131,7 @@ def test_option_files_and_odd_names(project):
 
 def test_a_source_of_templates_alone(project):
     """Without a seed, its module id has a process's number."""
+    needs_cuda_13(project, "takes no seed")
     project.write(
         "k.cu",
         "static __device__ int n;\ntemplate <class T> __global__ void k(T *x) { *x = n++; }\n"
@@ -181,6 +187,8 @@ def test_errors(project, error):
 
 @pytest.mark.parametrize("where", ["arguments", "environment"])
 def test_an_error_with_threads(project, where):
+    if where == "environment":
+        needs_cuda_13(project, "refuses --dryrun with threads, so it runs uncached")
     project.write("k.cu", "int x = y;")
     flags, env = (["-t2"], {}) if where == "arguments" else ([], {"NVCC_APPEND_FLAGS": "-t2"})
     launch = project.check(*K, "-c", "-o", "out/k.o", *flags, outcome="failed", env=env)
@@ -188,6 +196,7 @@ def test_an_error_with_threads(project, where):
 
 
 def test_ptx_is_checked_as_by_nvcc(project):
+    needs_cuda_13(project, "does not check PTX")
     project.write("k.cu", '__attribute__((global)) void k() { asm("nonsense;"); }')
     launch = project.check(*K, "-ptx", "-arch=sm_90", "-o", "out/k.ptx")
     assert launch.result.status != 0 and "nonsense" in launch.result.stderr
