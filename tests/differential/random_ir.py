@@ -43,9 +43,9 @@ def generate(seed):
 
 
 def optimise(ir, level):
-    return run(
-        "opt-22", level, "-S", "-mtriple=nvptx64-nvidia-cuda", "-mcpu=sm_80", input=ir
-    ).stdout
+    """vector-combine would make some programs wrong: it takes odd lanes for an array's elements."""
+    target = ["-mtriple=nvptx64-nvidia-cuda", "-mcpu=sm_80"]
+    return run("opt-22", level, "-disable-vector-combine", "-S", *target, input=ir).stdout
 
 
 def module(programs):
