@@ -246,6 +246,20 @@ static Value hide_result(Unit *unit, const Operation *op) {
     return emit_hidden(unit, emit_again(unit, op));
 }
 
+/* LLVM's optimiser may narrow a number that is also a lane's index, and leave poison there. */
+static bool may_lose_index(Unit *unit, Value instruction) {
+    Value index = LLVMGetOperand(instruction, LLVMGetNumOperands(instruction) - 1);
+
+    return unit->backend == BACKEND_LLVM && !LLVMIsAConstant(index) && !is_assembly(index);
+}
+
+static Value hide_index(Unit *unit, const Operation *op) {
+    Value index = emit_opaque(unit, emit_resize(unit, op->z ?: op->y, 32, false));
+
+    return op->z ? LLVMBuildInsertElement(unit->builder, op->x, op->y, index, "")
+                 : LLVMBuildExtractElement(unit->builder, op->x, index, "");
+}
+
 const Rule hiding_rules[] = {
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_mask},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
@@ -261,5 +275,7 @@ const Rule hiding_rules[] = {
     {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
     {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
     {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = may_be_negated_flag},
+    {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMInsertElement, .applies = may_lose_index},
+    {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMExtractElement, .applies = may_lose_index},
     {0},
 };
