@@ -23,7 +23,8 @@ static bool is_assembly(Value value) {
 static bool only_resizes(Value user, Value value) {
     bool cuts = LLVMIsATruncInst(user) || LLVMGetInstructionOpcode(user) == LLVMLShr;
 
-    return LLVMIsAZExtInst(user) || is_part(user) || (cuts && width_of(value) > 64);
+    return LLVMIsAZExtInst(user) || is_part(user) ||
+           (cuts && width_of(value) > 64 && LLVMGetOperand(user, 0) == value);
 }
 
 /* Whether something other than inline PTX uses it. */
@@ -158,8 +159,8 @@ static bool may_cut_load(Unit *unit, Value store) {
 }
 
 /*
- * From LLVM 16, bytes that are put together with the first one highest become one load. If that
- * byte is a lane of a vector, which the back end may have made, it loads from the vector's start.
+ * A modern back end makes one load of bytes that are put together with the first one highest. If
+ * that byte is a lane of a vector, which it may have made itself, it loads from the vector's start.
  */
 static bool lifts_first_byte(Unit *unit, Value shift) {
     Value x = LLVMGetOperand(shift, 0), amount = LLVMGetOperand(shift, 1);
