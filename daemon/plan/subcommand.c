@@ -220,17 +220,18 @@ static void set_up_probe(Plan *plan, SplitCommand *split) {
 
 /*
  * A kernel that is cut out of a module must come out as plain cicc compiles it alone. These steps
- * are cached like any, so they run once for a toolkit and a set of options.
+ * are cached like any, so they run once for a toolkit and a set of options. Both sides are awaited
+ * even if one has failed, since a step that is abandoned would be started again by every compile.
  */
 static PlanState probe_toolkit(Plan *plan, SplitCommand *split) {
-    PlanState state =
-        gather(compile_in_parts(plan, &split->probe), read_step(plan, &split->plain_probe));
+    PlanState parts = compile_in_parts(plan, &split->probe);
+    PlanState plain = read_step(plan, &split->plain_probe);
 
     plan->results.count = 0;
-    if (state == PLAN_PENDING)
-        return state;
+    if (parts == PLAN_PENDING || plain == PLAN_PENDING)
+        return PLAN_PENDING;
     array_foreach (part, &split->probe.code)
-        if (state == PLAN_DONE && split->plain_probe.result->outputs.count == 1 &&
+        if (gather(parts, plain) == PLAN_DONE && split->plain_probe.result->outputs.count == 1 &&
             digest_equal(&split->plain_probe.result->outputs.items[0].digest, &part->digest))
             return PLAN_DONE;
     return give_up(plan, SPLIT_UNSUPPORTED_TOOLKIT, "cicc's halves do not give what cicc gives");
