@@ -79,6 +79,10 @@ static inline bool is_old_reader(const Unit *unit) {
     return unit->backend == BACKEND_NVVM && unit->arch.number < MODERN_READER_ARCH;
 }
 
+static inline bool is_modern_reader(const Unit *unit) {
+    return unit->backend == BACKEND_NVVM && !is_old_reader(unit);
+}
+
 /* Otherwise debug info is cut down to line tables, which is all that an optimising ptxas takes. */
 static inline bool wants_full_debug(const Unit *unit) {
     return has_nvvm_option(unit, "-g");
@@ -120,6 +124,17 @@ static inline bool is_internal(LLVMValueRef global) {
     LLVMLinkage linkage = LLVMGetLinkage(global);
 
     return linkage == LLVMInternalLinkage || linkage == LLVMPrivateLinkage;
+}
+
+/* Whether a link may put another definition, with another meaning, in its place. */
+static inline bool is_replaceable(LLVMValueRef global) {
+    LLVMLinkage linkage = LLVMGetLinkage(global);
+
+    return linkage == LLVMWeakAnyLinkage || linkage == LLVMLinkOnceAnyLinkage;
+}
+
+static inline bool has_one_use(LLVMValueRef value) {
+    return LLVMGetFirstUse(value) && !LLVMGetNextUse(LLVMGetFirstUse(value));
 }
 
 static inline LLVMValueRef function_of(LLVMValueRef instruction) {

@@ -166,3 +166,97 @@ def test_a_choice_between_zeros_keeps_the_sign(warm_daemon, kind, route):
             expected.append([x, zero][::arms][not test.endswith("e")])
         text = "\n".join(["define ptx_kernel void @k(ptr %p) {", *lines, "ret void", "}"])
         assert run_kernel(assembled(warm_daemon, text, **route), given)[::2] == expected
+
+
+@ROUTES
+@pytest.mark.parametrize(
+    "choice",
+    [
+        """%below = fcmp olt float %x, 0.0
+           br i1 %below, label %keep, label %join
+         keep: br label %join
+         join: %y = phi float [%x, %keep], [0.0, %0]""",
+        """%slot = alloca float
+           store float %x, ptr %slot
+           %above = fcmp uge float %x, 0.0
+           br i1 %above, label %clear, label %join
+         clear: store float 0.0, ptr %slot
+           br label %join
+         join: %y = load float, ptr %slot""",
+        "%y = call float @lesser(float %x, float 0.0)",
+        """%below = fcmp olt float %x, 0.0
+           %y = call float @choose(i1 %below, float %x, float 0.0)""",
+    ],
+    ids=["branch", "variable", "zero-passed", "comparison-passed"],
+)
+def test_a_choice_between_zeros_may_appear_late(warm_daemon, choice, route):
+    text = f"""define internal float @choose(i1 %first, float %a, float %b) {{
+          %r = select i1 %first, float %a, float %b
+          ret float %r
+        }}
+        define internal float @lesser(float %a, float %b) {{
+          %below = fcmp olt float %a, %b
+          %r = select i1 %below, float %a, float %b
+          ret float %r
+        }}
+        define ptx_kernel void @k(ptr %p) {{
+          %x = load float, ptr %p
+          {choice}
+          store float %y, ptr %p
+          ret void
+        }}"""
+    assert run_kernel(assembled(warm_daemon, text, **route), [0x8000_0000])[0] == 0
+
+
+NEGATED_FLAGS = {
+    "variable": """store i32 %flag, ptr %slot
+        %kept = load i32, ptr %slot
+        %index = sub i32 0, %kept""",
+    "member": """%member = getelementptr i32, ptr %pair, i32 1
+        store i32 %flag, ptr %member
+        %kept = load i32, ptr %member
+        %index = sub i32 0, %kept""",
+    "update": """%clear = xor i32 %flag, 1
+        store i32 %clear, ptr %slot
+        %kept = load i32, ptr %slot
+        %less = add i32 %kept, -1
+        store i32 %less, ptr %slot
+        %index = load i32, ptr %slot""",
+    "argument": "%index = call i32 @negate(i32 %flag)",
+    "result": """%kept = call i32 @widen(i1 %is_set)
+        %index = sub i32 0, %kept""",
+    "branch": """br i1 %is_set, label %set, label %join
+        set: br label %join
+        join: %index = phi i32 [-1, %set], [0, %0]""",
+    "assignment": """store i32 0, ptr %slot
+        br i1 %is_set, label %set, label %join
+        set: store i32 -1, ptr %slot
+        br label %join
+        join: %index = load i32, ptr %slot""",
+}
+
+
+@ROUTES
+@pytest.mark.parametrize("way", NEGATED_FLAGS)
+def test_an_index_may_become_a_negated_flag_late(warm_daemon, way, route):
+    text = fault("negated-flag-as-two-indexes.ll")
+    text = text.replace("%x = load", "%slot = alloca i32 %pair = alloca [2 x i32] %x = load")
+    text = text.replace("%index = sub i32 0, %flag", NEGATED_FLAGS[way])
+    text += """define internal i32 @negate(i32 %x) { %r = sub i32 0, %x  ret i32 %r }
+        define internal i32 @widen(i1 %x) { %r = zext i1 %x to i32  ret i32 %r }"""
+    assert_it_computes(text, assembled(warm_daemon, text, **route))
+
+
+@pytest.mark.parametrize("reason", ["call", "size"])
+def test_a_result_may_become_an_argument_late(warm_daemon, reason):
+    """The function is not `noinline`, and libNVVM has another reason not to inline it."""
+    text = fault("call-that-returns-its-argument.ll").replace(") noinline {", ") {")
+    ending = "%slot = alloca i16  store i16 %p2, ptr %slot  %r = load i16, ptr %slot  ret i16 %r"
+    if reason == "call":
+        text = text.replace("i16 %2)\n", "i16 %2) noinline\n")
+    else:
+        ending = "store volatile i32 0, ptr addrspace(1) @sink\n" * 20000 + ending
+        text += "@sink = addrspace(1) global i32 0  @kept = addrspace(1) global ptr @v23"
+    text = text.replace("ret i16 %p2", ending)
+    ptx = warm_daemon.compile(text, backend="nvvm", arch="sm_80").ok().output.decode()
+    assert_it_computes(text, ptx)

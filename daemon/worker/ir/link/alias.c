@@ -14,16 +14,6 @@
 #include "daemon/worker/ir/read/kernel_calls.h"
 #include "daemon/worker/ir/symbols.h"
 
-/* Whether another object may replace it. */
-static bool is_replaceable(LLVMValueRef symbol) {
-    return LLVMGetLinkage(symbol) == LLVMWeakAnyLinkage ||
-           LLVMGetLinkage(symbol) == LLVMLinkOnceAnyLinkage;
-}
-
-static bool has_one_use(LLVMValueRef value) {
-    return LLVMGetFirstUse(value) && !LLVMGetNextUse(LLVMGetFirstUse(value));
-}
-
 static void succeed_alias(Unit *unit, LLVMValueRef alias, LLVMValueRef heir) {
     const char *name = arena_strdup(unit->arena, value_name(alias));
 

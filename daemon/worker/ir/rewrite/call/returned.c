@@ -1,12 +1,15 @@
 /*
  * libNVVM's back end takes a call that returns one of its arguments for a copy of that argument,
- * and may delete it with all its effects. So a function that may stay a call adds a zero to its
- * result, and libNVVM does not see that it is one.
+ * and may delete it with all its effects. Which functions do so is known only after its optimiser.
+ * So a small one that might is always inlined, and any other adds a zero to its result, which
+ * libNVVM does not see to be one.
  */
 
 #include "daemon/worker/ir/emit.h"
-#include "daemon/worker/ir/flow.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
+
+/* In instructions. Left to itself, libNVVM inlines functions of more than twice that. */
+#define MAX_INLINED_SIZE 2000
 
 static bool has_parameter_like(Value function, Value result) {
     Type type = LLVMTypeOf(result);
@@ -34,36 +37,64 @@ static Value emit_plus_zero(Unit *unit, Value x) {
                        : emit_offset(unit, x, zero);
 }
 
-/* Any result may turn out to be an argument, but hiding all would hold up code that is inlined. */
-static bool hide_results(Unit *unit, Value function, bool stays_a_call) {
-    bool changed = false;
+/* The returns whose result an optimiser may find to be an argument. */
+static Values suspect_returns(Unit *unit, Value function) {
+    Values returns = {0};
 
     block_foreach (block, function) {
         Value end = LLVMIsAReturnInst(LLVMGetBasicBlockTerminator(block));
         Value result = end && LLVMGetNumOperands(end) ? LLVMGetOperand(end, 0) : NULL;
 
-        if (!result || !(stays_a_call || LLVMIsAArgument(result)) ||
-            !has_parameter_like(function, result))
-            continue;
-        LLVMPositionBuilderBefore(unit->builder, end);
-        LLVMSetOperand(end, 0, emit_plus_zero(unit, result));
-        changed = true;
+        if (result && !LLVMIsAConstant(result) && has_parameter_like(function, result))
+            *array_push(unit->arena, &returns) = end;
     }
-    return changed;
+    return returns;
+}
+
+/* Counts its callees too, and so a recursive function never fits. */
+static bool fits(Value function, unsigned *room) {
+    instruction_foreach (instruction, function) {
+        Value callee =
+            LLVMIsACallInst(instruction) ? LLVMIsAFunction(LLVMGetCalledValue(instruction)) : NULL;
+
+        if ((*room)-- == 0 || (callee && !fits(callee, room)))
+            return false;
+    }
+    return true;
+}
+
+static bool can_be_inlined(const Unit *unit, Value function) {
+    use_foreach (use, function)
+        if (LLVMIsACallInst(LLVMGetUser(use)) && has_attribute(LLVMGetUser(use), "noinline"))
+            return false;
+    if (has_attribute(function, "alwaysinline"))
+        return true;
+    return !has_attribute(function, "noinline") && !is_replaceable(function) &&
+           !has_nvvm_option(unit, "-opt=0") && fits(function, &(unsigned){MAX_INLINED_SIZE});
+}
+
+static bool rewrite_function(Unit *unit, Value function) {
+    Values returns = suspect_returns(unit, function);
+
+    if (returns.count == 0 || !may_write(function))
+        return false;
+    if (can_be_inlined(unit, function)) {
+        if (has_attribute(function, "alwaysinline"))
+            return false;
+        add_attribute(function, LLVMAttributeFunctionIndex, new_attribute(unit, "alwaysinline"));
+        return true;
+    }
+    array_foreach (end, &returns) {
+        LLVMPositionBuilderBefore(unit->builder, *end);
+        LLVMSetOperand(*end, 0, emit_plus_zero(unit, LLVMGetOperand(*end, 0)));
+    }
+    return true;
 }
 
 int rewrite_returned_arguments(Unit *unit) {
-    if (unit->backend != BACKEND_NVVM)
-        return 0;
-
-    Graph calls = call_graph(unit);
     bool changed = false;
 
-    function_foreach (function, unit->module) {
-        bool stays_a_call = has_attribute(function, "noinline") || graph_on_cycle(&calls, function);
-
-        if (!has_attribute(function, "alwaysinline") && may_write(function))
-            changed |= hide_results(unit, function, stays_a_call);
-    }
+    function_foreach (function, unit->module)
+        changed |= unit->backend == BACKEND_NVVM && rewrite_function(unit, function);
     return changed;
 }

@@ -182,39 +182,55 @@ static bool is_real(Value x, double value) {
     return x == LLVMConstReal(LLVMTypeOf(x), value);
 }
 
-/* Which of a select's arms is a zero, or 0. */
-static unsigned zero_arm(Value select, double zero) {
+static bool is_zero(Value x) {
+    return is_real(x, 0.0) || is_real(x, -0.0);
+}
+
+/* Of a comparison with a zero. A max with +0 is right, as is a min with -0, and too common to lose.
+ */
+static bool keeps_zeros_apart(Value test, Value user) {
+    if (!LLVMIsASelectInst(user))
+        return false;
+    if (has_flag(user, LLVMFastMathNoSignedZeros))
+        return true;
+
+    bool zero_is_first = is_zero(LLVMGetOperand(test, 0));
+    bool holds_above = LLVMGetFCmpPredicate(test) & (zero_is_first ? LLVMRealOLT : LLVMRealOGT);
+
     for (unsigned arm = 1; arm <= 2; arm++)
-        if (is_real(LLVMGetOperand(select, arm), zero))
-            return arm;
-    return 0;
+        if (is_real(LLVMGetOperand(user, arm), holds_above == (arm == 2) ? 0.0 : -0.0))
+            return zero_is_first || is_zero(LLVMGetOperand(test, 1));
+    return false;
+}
+
+/* Only libNVVM's optimiser is still to come, which can make a zero of any variable. */
+static bool may_compare_with_zero(const Unit *unit, Value x, Value y) {
+    return is_zero(x) || is_zero(y) ||
+           (unit->backend == BACKEND_NVVM && !LLVMIsAConstant(x) && !LLVMIsAConstant(y));
 }
 
 /*
  * Both back ends make a min of `x < 0 ? x : 0`, which gives -0 for -0, and likewise a max with -0.
- * The max with +0 is right, and too common to lose.
+ * The choice may be a branch by now, or lie in another function, so the comparison hides x.
  */
-static bool mixes_up_zeros(Unit *unit, Value select) {
-    Value test = LLVMIsAFCmpInst(LLVMGetOperand(select, 0));
+static bool mixes_up_zeros(Unit *unit, Value test) {
+    LLVMRealPredicate order = LLVMGetFCmpPredicate(test) & LLVMRealONE;
+    Value x = LLVMGetOperand(test, 0), y = LLVMGetOperand(test, 1);
 
-    if (!test || has_flag(select, LLVMFastMathNoSignedZeros) ||
-        LLVMTypeOf(LLVMGetOperand(test, 0)) != LLVMTypeOf(select) || !core_has(unit, select) ||
-        type_is(LLVMTypeOf(select), LLVMVectorTypeKind))
+    if ((order != LLVMRealOLT && order != LLVMRealOGT) || !may_compare_with_zero(unit, x, y) ||
+        !core_has(unit, test) || (is_hidden(x) && has_one_use(x)))
         return false;
-
-    unsigned negative = zero_arm(select, -0.0), arm = negative ?: zero_arm(select, 0.0);
-    bool zero_is_first = LLVMIsAConstant(LLVMGetOperand(test, 0));
-    bool holds_above = LLVMGetFCmpPredicate(test) & (zero_is_first ? LLVMRealOLT : LLVMRealOGT);
-    bool is_maximum = holds_above == (arm == 2);
-    Value bound = LLVMGetOperand(test, !zero_is_first);
-
-    return arm && is_maximum == (negative != 0) && (is_real(bound, 0.0) || is_real(bound, -0.0));
+    use_foreach (use, test)
+        if (!keeps_zeros_apart(test, LLVMGetUser(use)))
+            return true;
+    return false;
 }
 
-static Value hide_zero(Unit *unit, const Operation *op) {
-    Value then = hide_constant(unit, op->y), otherwise = hide_constant(unit, op->z);
+static Value hide_compared(Unit *unit, const Operation *op) {
+    Operation hidden = *op;
 
-    return emit_select(unit, op->x, then, otherwise);
+    hidden.x = emit_hidden(unit, op->x);
+    return emit_again(unit, &hidden);
 }
 
 /*
@@ -262,7 +278,7 @@ const Rule exactness_rules[] = {
     {NULL, approximate_quotient, RULE_CORE, .opcode = LLVMFDiv, .applies = may_approximate},
     {"fabs", change_sign_bit, RULE_CORE, .other = "and", .applies = keeps_nan},
     {NULL, change_sign_bit, RULE_CORE, .other = "xor", .opcode = LLVMFNeg, .applies = keeps_nan},
-    {NULL, hide_zero, RULE_CORE, .opcode = LLVMSelect, .applies = mixes_up_zeros},
+    {NULL, hide_compared, RULE_CORE, .opcode = LLVMFCmp, .applies = mixes_up_zeros},
     {NULL, narrow_unfolded, RULE_CORE, .opcode = LLVMFPTrunc, .applies = may_lose_nan},
     {0},
 };

@@ -58,13 +58,19 @@ typedef struct Rule {
     {NULL, expansion, RULE_CORE, .opcode = (code), .applies = is_outside_core}
 
 extern const Rule integer_rules[], bit_rules[], exactness_rules[], float_rules[], directed_rules[],
-    maths_rules[], conversion_rules[], vector_rules[], misc_rules[], hiding_rules[], access_rules[],
-    lane_rules[], width_rules[];
+    maths_rules[], conversion_rules[], vector_rules[], misc_rules[], hiding_rules[],
+    flag_index_rules[], access_rules[], lane_rules[], width_rules[];
 
 /* The operation of the instruction, with its flags, on other operands and types. */
 Expansion emit_again;
 /* For what a back end does itself, but only on scalars or only on float and double. */
 Expansion expand_to_itself;
+/* The same operation, and a move after it. */
+Expansion hide_result;
+/* Whether a pointer or a real comes from inline PTX. */
+bool is_hidden(Value x);
+/* Whether something other than inline PTX uses it. */
+bool is_seen(Value value);
 bool is_outside_core(Unit *unit, Value instruction);
 /* Whether the result or an operand of an instruction or a constant is of a type that has parts. */
 bool involves_parts(Unit *unit, Value value);

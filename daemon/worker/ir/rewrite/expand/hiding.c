@@ -10,13 +10,15 @@
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 
-#define MAX_FLAG_DEPTH 8
-
 /* Or one of its results. */
 static bool is_assembly(Value value) {
     if (LLVMIsAExtractValueInst(value))
         value = LLVMGetOperand(value, 0);
     return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
+}
+
+bool is_hidden(Value x) {
+    return LLVMIsACastInst(x) && is_assembly(LLVMGetOperand(x, 0));
 }
 
 /* Inline PTX takes a byte in a wider register, and a vector or an i128 in pieces. */
@@ -27,8 +29,7 @@ static bool only_resizes(Value user, Value value) {
            (cuts && width_of(value) > 64 && LLVMGetOperand(user, 0) == value);
 }
 
-/* Whether something other than inline PTX uses it. */
-static bool is_seen(Value value) {
+bool is_seen(Value value) {
     use_foreach (use, value) {
         Value user = LLVMGetUser(use);
 
@@ -48,7 +49,7 @@ static bool may_lose_mask(Unit *unit, Value load) {
     Type type = LLVMTypeOf(load);
     Value address = LLVMGetOperand(load, 0);
 
-    return unit->backend == BACKEND_NVVM && !is_old_reader(unit) &&
+    return is_modern_reader(unit) &&
            (type == integer_type(unit, 8) || type == integer_type(unit, 16) ||
             is_short_float(type)) &&
            !LLVMGetVolatile(load) && !LLVMIsAAllocaInst(address) && is_seen(load);
@@ -66,6 +67,10 @@ static bool is_in_narrow_parameter(Value address) {
     return is_byval(underlying_object(address)) && LLVMGetEnumAttributeValue(alignment) < 16;
 }
 
+static bool loads_narrow_lanes(Unit *unit, Value instruction) {
+    return LLVMIsALoadInst(instruction) && type_bits(unit, lane_type(LLVMTypeOf(instruction))) < 64;
+}
+
 /*
  * From sm_100, CUDA 13.0 counts no sign bits in the low half of a 64-bit word that it takes apart
  * as a vector, and so drops a right shift of a sum with it. It does that to words that it loads
@@ -74,7 +79,8 @@ static bool is_in_narrow_parameter(Value address) {
 static bool may_lose_sign_bits(Unit *unit, Value instruction) {
     Type type = LLVMTypeOf(instruction);
 
-    if (unit->backend != BACKEND_NVVM || is_old_reader(unit) || !integer_bits(type) ||
+    if (!is_modern_reader(unit) ||
+        (!integer_bits(type) && !loads_narrow_lanes(unit, instruction)) ||
         type_bits(unit, type) < 64 || !core_has(unit, instruction) || !is_seen(instruction))
         return false;
 
@@ -180,10 +186,6 @@ static Value hide_shifted(Unit *unit, const Operation *op) {
     return emit_shl(unit, emit_resize(unit, x, width_of(op->x), LLVMIsASExtInst(op->x)), op->y);
 }
 
-static bool is_hidden(Value pointer) {
-    return LLVMIsAIntToPtrInst(pointer) && is_assembly(LLVMGetOperand(pointer, 0));
-}
-
 /*
  * libNVVM's search for address spaces does not end in a function with a loop over a pointer and a
  * cast of one that a load or a call gave. Most others may become that after inlining.
@@ -212,38 +214,7 @@ static Value hide_operand(Unit *unit, const Operation *op) {
     return emit_cast(unit, LLVMAddrSpaceCast, emit_hidden(unit, op->x), op->type);
 }
 
-/* Whether nothing but an i1 can change it. */
-static bool depends_on_flags(Value x, unsigned depth) {
-    if (LLVMIsAConstant(x) || width_of(x) == 1)
-        return true;
-    if (depth == MAX_FLAG_DEPTH ||
-        !(LLVMIsABinaryOperator(x) || LLVMIsACastInst(x) || LLVMIsASelectInst(x)))
-        return false;
-    for (int i = 0; i < LLVMGetNumOperands(x); i++)
-        if (!depends_on_flags(LLVMGetOperand(x, i), depth + 1))
-            return false;
-    return true;
-}
-
-static bool negates(Value instruction) {
-    for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
-        if (LLVMGetOperand(instruction, i) == number_like(instruction, -1))
-            return true;
-    return LLVMGetInstructionOpcode(instruction) == LLVMSub ||
-           (LLVMIsASExtInst(instruction) && width_of(LLVMGetOperand(instruction, 0)) == 1);
-}
-
-/*
- * libNVVM computes one address from another that has the same index. If its optimiser finds that
- * the index is an i1 extended to 0 or -1, it steps in the wrong direction.
- */
-static bool may_be_negated_flag(Unit *unit, Value instruction) {
-    return unit->backend == BACKEND_NVVM && type_is(LLVMTypeOf(instruction), LLVMIntegerTypeKind) &&
-           is_machine_width(width_of(instruction)) && negates(instruction) &&
-           depends_on_flags(instruction, 0) && core_has(unit, instruction) && is_seen(instruction);
-}
-
-static Value hide_result(Unit *unit, const Operation *op) {
+Value hide_result(Unit *unit, const Operation *op) {
     return emit_hidden(unit, emit_again(unit, op));
 }
 
@@ -275,7 +246,6 @@ const Rule hiding_rules[] = {
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
     {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
     {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
-    {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = may_be_negated_flag},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMInsertElement, .applies = may_lose_index},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMExtractElement, .applies = may_lose_index},
     {0},

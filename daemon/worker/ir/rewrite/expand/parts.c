@@ -112,7 +112,7 @@ Value emit_join(Unit *unit, Type type, Value *parts) {
 
 /* A join that nothing else uses is changed in place, so a chain of insertions takes linear time. */
 Value emit_with_part(Unit *unit, Value user, Value whole, unsigned index, Value part) {
-    if (is_call_of(whole, JOIN) && !LLVMGetNextUse(LLVMGetFirstUse(whole))) {
+    if (is_call_of(whole, JOIN) && has_one_use(whole)) {
         LLVMSetOperand(whole, index, part);
         LLVMInstructionRemoveFromParent(whole);
         LLVMPositionBuilderBefore(unit->builder, user);

@@ -130,8 +130,7 @@ static bool may_choose_unseen(Unit *unit) {
 
 static bool may_be_inlined(const Graph *calls, Value function) {
     return !is_kernel(function) && !has_attribute(function, "noinline") &&
-           LLVMGetLinkage(function) != LLVMWeakAnyLinkage &&
-           LLVMGetLinkage(function) != LLVMLinkOnceAnyLinkage && !graph_on_cycle(calls, function);
+           !is_replaceable(function) && !graph_on_cycle(calls, function);
 }
 
 /* As libNVVM will: puts variables into registers, and then inlines what has their addresses. */

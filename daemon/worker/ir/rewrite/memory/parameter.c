@@ -112,7 +112,7 @@ int rewrite_kernel_parameters(Unit *unit) {
             }
         }
     }
-    if (changed && unit->backend == BACKEND_NVVM && !is_old_reader(unit))
+    if (changed && is_modern_reader(unit))
         hide_volatile_variables(unit);
     return changed;
 }
