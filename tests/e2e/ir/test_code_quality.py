@@ -55,6 +55,26 @@ def test_a_loop_that_no_optimiser_saw_is_unrolled(warm_daemon, arch, pragma, lea
 
 
 @ARCHS
+def test_a_loop_over_a_ring_on_the_stack_is_unrolled_once(warm_daemon, arch):
+    source = """extern "C" __global__ void delay(float *out, const float *in, unsigned long count) {
+        float ring[4] = {};
+        for (unsigned long i = 0; i < count; i++) {
+            out[i] = ring[i % 4] + ring[(i + 1) % 4];
+            ring[i % 4] = in[i];
+        }
+    }"""
+    ir = clang(source, "-S", "-O3", "-Xclang", "-fno-unroll-loops")
+    ir = ir.replace(b"unroll.disable", b"unroll.enable")  # as if it had found the loop too large
+    ptx = warm_daemon.compile(ir, arch=arch, backend="nvvm").ok().output
+    [body] = [block for block in ptx.split(b"\n$L__") if block.count(b"ld.global") == 4]
+    assert b'"nounroll"' in body
+
+    launch = Launch("delay", [Pointer(0), Pointer(1), struct.pack("Q", 9)])
+    outcome = execute(ptx, [launch], [bytes(36), struct.pack("9f", *range(1, 10))])
+    assert outcome.buffers[0] == struct.pack("9f", 0, 0, 0, 1, 3, 5, 7, 9, 11)
+
+
+@ARCHS
 @pytest.mark.parametrize("kind", ["i8", "half", "i64"])
 def test_moves_do_not_keep_neighbouring_loads_apart(warm_daemon, arch, kind):
     ir = f"""define ptx_kernel void @k(ptr %p, ptr %first, ptr %second) {{

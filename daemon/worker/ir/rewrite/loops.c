@@ -45,14 +45,42 @@ static bool is_unrolled(Value branch) {
     return false;
 }
 
+/* NULL unless it is an address in an array on the stack. */
+static Value stack_index(Value gep) {
+    return LLVMIsAGetElementPtrInst(gep) && LLVMIsAAllocaInst(LLVMGetOperand(gep, 0))
+               ? LLVMIsAInstruction(LLVMGetOperand(gep, LLVMGetNumOperands(gep) - 1))
+               : NULL;
+}
+
 /* There, unrolling can turn the indexes into constants, and so the array into registers. */
 static bool indexes_stack_in_loop(const Graph *flow, Value function) {
     instruction_foreach (gep, function)
-        if (LLVMIsAGetElementPtrInst(gep) && LLVMIsAAllocaInst(LLVMGetOperand(gep, 0)) &&
-            !LLVMIsAConstant(LLVMGetOperand(gep, LLVMGetNumOperands(gep) - 1)) &&
-            graph_on_cycle(flow, LLVMGetInstructionParent(gep)))
+        if (stack_index(gep) && graph_on_cycle(flow, LLVMGetInstructionParent(gep)))
             return true;
     return false;
+}
+
+/*
+ * For a loop of one block over `ring[i % 4]`, the count that does so. Else 0. After a count that
+ * libNVVM chooses by itself, ptxas unrolls once more.
+ */
+static unsigned ring_length(Value branch) {
+    LLVMBasicBlockRef block = LLVMGetInstructionParent(branch);
+
+    if (LLVMGetSuccessor(branch, 0) != block && LLVMGetSuccessor(branch, 1) != block)
+        return 0;
+    chain_foreach (Value, each, LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
+        Value index = stack_index(each);
+
+        if (index && LLVMIsAZExtInst(index))
+            index = LLVMGetOperand(index, 0);
+        for (unsigned length = 2; index && length <= MAX_UNROLL_COUNT; length *= 2)
+            if (LLVMGetInstructionOpcode(index) == LLVMAnd &&
+                LLVMGetOperand(index, 1) == number_like(index, length - 1) &&
+                LLVMIsAPHINode(LLVMGetOperand(index, 0)))
+                return length;
+    }
+    return 0;
 }
 
 /* A plain #pragma unroll that the optimiser left does not: it found the loop too large. */
@@ -66,12 +94,13 @@ static bool says_how_to_unroll(Unit *unit, Value property) {
 }
 
 /* A loop's node names itself, and then its properties. One that says how has the last word. */
-static void add_property(Unit *unit, Value branch, const char *name) {
+static void add_property(Unit *unit, Value branch, const char *name, unsigned count) {
     unsigned kind = metadata_kind(unit, "llvm.loop");
     Value old = LLVMGetMetadata(branch, kind);
     Values properties = old ? node_operands(unit->arena, old) : (Values){0};
     ARRAY(LLVMMetadataRef) operands = {0};
-    LLVMMetadataRef text = LLVMMDStringInContext2(unit->context, name, strlen(name));
+    LLVMMetadataRef property[] = {LLVMMDStringInContext2(unit->context, name, strlen(name)),
+                                  LLVMValueAsMetadata(number32(unit, count))};
 
     *array_push(unit->arena, &operands) = NULL;
     for (size_t i = 1; i < properties.count; i++) {
@@ -80,7 +109,8 @@ static void add_property(Unit *unit, Value branch, const char *name) {
         if (properties.items[i])
             *array_push(unit->arena, &operands) = LLVMValueAsMetadata(properties.items[i]);
     }
-    *array_push(unit->arena, &operands) = LLVMMDNodeInContext2(unit->context, &text, 1);
+    *array_push(unit->arena, &operands) =
+        LLVMMDNodeInContext2(unit->context, property, count ? 2 : 1);
     operands.items[0] = LLVMTemporaryMDNode(unit->context, NULL, 0);
 
     LLVMMetadataRef loop = LLVMMDNodeInContext2(unit->context, operands.items, operands.count);
@@ -101,9 +131,11 @@ static void mark_loops(Unit *unit, Value function) {
         if (!graph_on_cycle(&flow, block) || !ends_optimised_loop(branch, &earlier_blocks))
             continue;
         if (is_unrolled(branch))
-            add_property(unit, branch, UNROLL "disable");
+            add_property(unit, branch, UNROLL "disable", 0);
         else if (!gains_from_unrolling)
-            add_property(unit, branch, UNROLL "runtime.disable");
+            add_property(unit, branch, UNROLL "runtime.disable", 0);
+        else if (ring_length(branch))
+            add_property(unit, branch, UNROLL "count", ring_length(branch));
     }
 }
 

@@ -179,7 +179,7 @@ static Value change_sign_bit(Unit *unit, const Operation *op) {
 }
 
 static bool is_real(Value x, double value) {
-    return x == LLVMConstReal(LLVMTypeOf(x), value);
+    return LLVMIsAConstantFP(x) && x == LLVMConstReal(LLVMTypeOf(x), value);
 }
 
 static bool is_zero(Value x) {

@@ -21,11 +21,12 @@ bool is_hidden(Value x) {
     return LLVMIsACastInst(x) && is_assembly(LLVMGetOperand(x, 0));
 }
 
-/* Inline PTX takes a byte in a wider register, and a vector or an i128 in pieces. */
+/* Inline PTX takes a byte in a wider register, a float as its bits, and what is wide in pieces. */
 static bool only_resizes(Value user, Value value) {
     bool cuts = LLVMIsATruncInst(user) || LLVMGetInstructionOpcode(user) == LLVMLShr;
 
     return LLVMIsAZExtInst(user) || is_part(user) ||
+           (LLVMIsABitCastInst(user) && type_is(LLVMTypeOf(value), LLVMFloatTypeKind)) ||
            (cuts && width_of(value) > 64 && LLVMGetOperand(user, 0) == value);
 }
 
@@ -67,8 +68,9 @@ static bool is_in_narrow_parameter(Value address) {
     return is_byval(underlying_object(address)) && LLVMGetEnumAttributeValue(alignment) < 16;
 }
 
-static bool loads_narrow_lanes(Unit *unit, Value instruction) {
-    return LLVMIsALoadInst(instruction) && type_bits(unit, lane_type(LLVMTypeOf(instruction))) < 64;
+static bool loads_floats(Value instruction) {
+    return LLVMIsALoadInst(instruction) &&
+           type_is(lane_type(LLVMTypeOf(instruction)), LLVMFloatTypeKind);
 }
 
 /*
@@ -79,8 +81,7 @@ static bool loads_narrow_lanes(Unit *unit, Value instruction) {
 static bool may_lose_sign_bits(Unit *unit, Value instruction) {
     Type type = LLVMTypeOf(instruction);
 
-    if (!is_modern_reader(unit) ||
-        (!integer_bits(type) && !loads_narrow_lanes(unit, instruction)) ||
+    if (!is_modern_reader(unit) || (!integer_bits(type) && !loads_floats(instruction)) ||
         type_bits(unit, type) < 64 || !core_has(unit, instruction) || !is_seen(instruction))
         return false;
 
@@ -95,7 +96,7 @@ static bool may_lose_sign_bits(Unit *unit, Value instruction) {
 
 static Value hide_load(Unit *unit, const Operation *op) {
     unsigned bits = type_bits(unit, op->type), step = MIN(type_bits(unit, lane_type(op->type)), 64);
-    Value load = emit_load(unit, integer_bits(op->type) ? op->type : integer_type(unit, bits),
+    Value load = emit_load(unit, is_short_float(op->type) ? integer_type(unit, 16) : op->type,
                            op->x, LLVMGetAlignment(op->instruction));
     Values pieces = emit_pieces(unit, inherit_access(unit, load, op->instruction)), words = {0};
 
