@@ -24,7 +24,7 @@ def overflow(name):
 
 
 # Each makes %r of type T from %x, %y and %z of that type, and %c of B, which has a bit for each
-# lane. %e and %f are no NaNs. #NAME is a constant.
+# lane. %e and %f are no NaNs. #NAME is a constant, and #NAME_b another of that kind.
 SHIFTS = ["shl", "lshr", "ashr"]
 TOO_FAR = "%r.bad = icmp uge T %y, #bits"
 INTEGERS = [
@@ -98,13 +98,24 @@ FUSED = "%r = call T @llvm.fma(T %x, T %y, T %z)"
 INTEGER_TESTS = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
 REAL_TESTS = [nan + test for nan in "ou" for test in ["eq", "ne", "lt", "le", "gt", "ge"]]
 REAL_TESTS += ["ord", "uno"]
-WORDS = re.compile(r"%[xyzcef]\b|\b[TB]\b|#-?\w+")
+WORDS = re.compile(r"%[xyzcef]\b|\b[TBW]\b|#-?\w+")
 
 
 def constant(f, kind, name):
-    bits = kind.lane.bits
+    bits, name = kind.lane.bits, name.partition("_")[0]
     if name == "any":
         return f.constant(kind).name
+    if name == "small":
+        number = f.choose(0, 0, 1, -1, f.seeded.randint(-4, 4), 127, -128, 255)
+        if kind.is_real:
+            number = kind.lane.encode(number) or f.choose(0, kind.lane.sign)
+        return kind.splat(number)
+    if name in ("ones", "run", "byte", "bytes"):
+        width, place = (f.seeded.randrange(0, bits, f.choose(1, 8)) for _ in range(2))
+        ones, whole = (1 << (width or bits - 1)) - 1, place // 8 * 8
+        return kind.splat(
+            {"ones": ones, "run": ones << place, "byte": 255 << whole, "bytes": whole}[name]
+        )
     if name == "shift":
         return kind.literal([f.seeded.randrange(bits) for _ in kind.lanes])
     if name == "divisor":
@@ -116,6 +127,7 @@ def constant(f, kind, name):
 
 def expand(f, kind, template, result=None):
     words = {"T": str(kind), "B": str(kind.of("i1"))}
+    words["W"] = str(Shape(Integer(2 * kind.lane.bits), kind.count))
 
     def meaning(word):
         if word[0] == "#":

@@ -22,6 +22,7 @@ from meaning.catalogue import INTEGER_UPDATES
 from meaning.shapes import Shape, shape
 
 from .arithmetic import lane_index
+from .indexes import linear_address
 
 FLAG, WORD, LONG = map(shape, ["i1", "i32", "i64"])
 WORDS = [shape("i16"), WORD, LONG]
@@ -218,6 +219,10 @@ def address(f, base, size, alignment=None):
     steps = (f.program.region_size - size) // alignment + 1
     kind, flags = Pointer(base.kind.space), f.choose("", "inbounds", "inbounds nuw")
     element = f"[{alignment} x i8]"
+    if f.chance(f.program.linear_addresses) and (
+        linear := linear_address(f, base, alignment, steps)
+    ):
+        return linear, alignment
     if f.chance(0.6):
         text = f"%r = getelementptr {flags} i8, {base}, i64 {f.seeded.randrange(steps) * alignment}"
     elif f.chance(0.7):

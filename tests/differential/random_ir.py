@@ -4,10 +4,11 @@ from harness import run
 from meaning import case
 from meaning.aggregates import CONSTANT, GLOBAL, LOCAL, SHARED
 
-from . import arithmetic, control, memory, variables
+from . import arithmetic, control, idioms, indexes, memory, variables
 from .function import RandomFunction, RandomProgram
 
 PRODUCERS = arithmetic.PRODUCERS | memory.PRODUCERS | variables.PRODUCERS | control.PRODUCERS
+PRODUCERS |= idioms.PRODUCERS | indexes.PRODUCERS
 EFFECTS = memory.EFFECTS | variables.EFFECTS | control.EFFECTS
 RUN = 25  # seeds in a row that are written in one style
 # Triton's, in which libNVVM takes only shared pointers as short.

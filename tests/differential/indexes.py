@@ -1,0 +1,138 @@
+"""
+Rules for indexes whose few values are known, so that addresses can be linear in them, as in real
+kernels. Optimisers derive such addresses from each other, and from one round of a loop to the next.
+"""
+
+from dataclasses import dataclass
+
+from meaning.aggregates import Pointer
+from meaning.builder import Value
+from meaning.shapes import Shape, shape
+
+FLAG, WORD = shape("i1"), shape("i32")
+TYPES = [shape(name) for name in ["i8", "i16", "i32", "i32", "i32", "i64", "i64"]]
+# Each makes %r of type T, from a flag or from %x of that type, with these values.
+SOURCES = {
+    "%r = sext i1 %c to T": range(-1, 1),
+    "%r = zext i1 %c to T": range(2),
+    "%r = select i1 %c, T -1, T 1": range(-1, 2),
+    "%r = and T %x, 1": range(2),
+    "%r = and T %x, 3": range(4),
+    "%r.low = and T %x, 1\n%r = sub T 0, %r.low": range(-1, 1),
+    "%r = srem T %x, 2": range(-1, 2),
+    "%r = urem T %x, 3": range(3),
+    "%r.low = trunc T %x to i2\n%r = sext i2 %r.low to T": range(-2, 2),
+    "%r.below = icmp slt T %x, 0\n%r = sext i1 %r.below to T": range(-1, 1),
+    "%r = call T @llvm.umin(T %x, T 2)": range(3),
+}
+
+
+@dataclass(frozen=True)
+class Index:
+    """Its values are as they would be without wrapping."""
+
+    type: Shape
+    values: range
+
+    def __str__(self):
+        return str(self.type)
+
+    def holds(self, numbers):
+        return all(-(1 << self.type.bits - 1) <= n < 1 << self.type.bits - 1 for n in numbers)
+
+    def flag_for(self, f, numbers):
+        return f.choose("", "nsw") if self.holds([*self.values, *numbers]) else ""
+
+
+def new_index(f):
+    if f.caller and f.chance(0.4):
+        argument = any_index(f.caller)
+        return f.parameter(argument.kind, argument.kind, argument)
+    if f.chance(0.1):
+        return Value(Index(WORD, range(f.program.threads)), "%row")
+    kind, template = f.choose(*TYPES), f.choose(*SOURCES)
+    operand = ("%c", f.value(FLAG)) if "%c" in template else ("%x", f.value(kind))
+    made = f.emit(None, template.replace("T", str(kind)).replace(operand[0], operand[1].name))
+    return f.remember(Value(Index(kind, SOURCES[template]), made.name))
+
+
+def any_index(f):
+    known = f.known(lambda value: isinstance(value.kind, Index))
+    return f.choose(*known[-2:]) if known and f.chance(0.8) else new_index(f)
+
+
+def linear_address(f, base, stride, steps):
+    """One of the first `steps` multiples of `stride` bytes from the base, or None."""
+    index = any_index(f)
+    kind, values = index.kind, index.kind.values
+    scales = [n for n in (1, 1, 1, -1, 2, -2, 3, 4) if abs(n) * (values[-1] - values[0]) < steps]
+    if not scales:
+        return None
+    scale = f.choose(*scales)
+    scaled = [scale * value for value in values]
+    offset = f.seeded.randint(-min(scaled), steps - 1 - max(scaled))
+    if scale > 0 and kind.holds(values) and f.chance(0.5):
+        flags = f.choose("", "inbounds" * (0 <= offset < steps))
+        lines = f"""%r.origin = getelementptr {flags} i8, {base}, i64 {offset * stride}
+            %r = getelementptr {flags} [{scale * stride} x i8], {base.kind} %r.origin, {index}"""
+    else:
+        literal = kind.type.splat(offset)
+        product, total = kind.flag_for(f, scaled), kind.flag_for(f, [*scaled, offset])
+        widen = "bitcast" if kind.type.bits == 64 else f.choose("sext", "zext")
+        lines = f"""%r.scaled = mul {product} {index}, {scale}
+            %r.place = add {total} {kind} %r.scaled, {literal}
+            %r.wide = {widen} {kind} %r.place to i64
+            %r = getelementptr {f.choose("", "inbounds")} [{stride} x i8], {base}, i64 %r.wide"""
+    return f.emit(Pointer(base.kind.space), lines)
+
+
+def index_as_number(f, kind):
+    if not isinstance(kind, Shape) or kind not in TYPES:
+        return None
+    index = any_index(f)
+    difference = kind.bits - index.kind.type.bits
+    resize = "trunc" if difference < 0 else f.choose("sext", "zext") if difference else "bitcast"
+    return f.emit(kind, f"%r = {resize} {index} to {kind}")
+
+
+def counted_loop(f, kind):
+    """Up or down, tested at the top as in source code, and perhaps across a wrap of its counter."""
+    counter, step, most = f.choose(*TYPES), f.choose(1, 1, 1, -1, 2), f.choose(2, 3, 4, 7, 8)
+    start = f.choose(0, 0, 1, -2, most, (1 << counter.bits - 1) - 2)
+    last = start + step * (most - 1)
+    index = Index(counter, range(min(start, last), max(start, last) + 1))
+    is_exact = index.holds([start, last + step])
+    test = f.choose("ne", ("slt" if step > 0 else "sgt") if is_exact else "ne")
+    limit = f"urem {f.value(counter)}, {most + 1}" if f.chance(0.6) else f"add {counter} 0, {most}"
+
+    number, first = next(f.program.numbers), f.value(kind).name
+    with f.scope(Value(kind, f"%v{number}.old"), Value(index, f"%v{number}.i")) as statements:
+        f.effects(3)
+        new = f.value(kind).name
+    return f.emit(
+        kind,
+        f"""%r.rounds = {limit}
+        %r.span = mul {counter} %r.rounds, {step}
+        %r.end = add {counter} %r.span, {counter.splat(start)}
+        br label %r.before
+        r.before:
+        br label %r.head
+        r.head:
+        %r.i = phi {counter} [{counter.splat(start)}, %r.before], [%r.next, %r.latch]
+        %r.old = phi {kind} [{first}, %r.before], [{new}, %r.latch]
+        %r.more = icmp {test} {counter} %r.i, %r.end
+        br i1 %r.more, label %r.body, label %r.exit
+        r.body:""",
+        *statements,
+        f"""br label %r.latch
+        r.latch:
+        %r.next = add {f.choose("", "nsw" * is_exact)} {counter} %r.i, {step}
+        br label %r.head
+        r.exit:
+        %r = phi {kind} [%r.old, %r.head]""",
+        effect=True,
+        number=number,
+    )
+
+
+PRODUCERS = {counted_loop: 3, index_as_number: 1}
