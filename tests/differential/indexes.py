@@ -65,7 +65,9 @@ def linear_address(f, base, stride, steps):
     """One of the first `steps` multiples of `stride` bytes from the base, or None."""
     index = any_index(f)
     kind, values = index.kind, index.kind.values
-    scales = [n for n in (1, 1, 1, -1, 2, -2, 3, 4) if abs(n) * (values[-1] - values[0]) < steps]
+    scales = [
+        n for n in (1, 1, 1, -1, 2, -2, 3, -3, 4) if abs(n) * (values[-1] - values[0]) < steps
+    ]
     if not scales:
         return None
     scale = f.choose(*scales)
@@ -79,8 +81,15 @@ def linear_address(f, base, stride, steps):
         literal = kind.type.splat(offset)
         product, total = kind.flag_for(f, scaled), kind.flag_for(f, [*scaled, offset])
         widen = "bitcast" if kind.type.bits == 64 else f.choose("sext", "zext")
-        lines = f"""%r.scaled = mul {product} {index}, {scale}
-            %r.place = add {total} {kind} %r.scaled, {literal}
+        place = f.choose(
+            f"""%r.scaled = mul {product} {index}, {scale}
+            %r.place = add {total} {kind} %r.scaled, {literal}""",
+            f"%r.minus = mul {index}, {-scale}\n%r.place = sub {kind} {literal}, %r.minus",
+            f"""%r.minus = sub {kind} 0, {index.name}
+            %r.scaled = mul {kind} %r.minus, {-scale}
+            %r.place = add {kind} %r.scaled, {literal}""",
+        )
+        lines = f"""{place}
             %r.wide = {widen} {kind} %r.place to i64
             %r = getelementptr {f.choose("", "inbounds")} [{stride} x i8], {base}, i64 %r.wide"""
     return f.emit(Pointer(base.kind.space), lines)

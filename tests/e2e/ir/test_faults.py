@@ -260,3 +260,43 @@ def test_a_result_may_become_an_argument_late(warm_daemon, reason):
     text = text.replace("ret i16 %p2", ending)
     ptx = warm_daemon.compile(text, backend="nvvm", arch="sm_80").ok().output.decode()
     assert_it_computes(text, ptx)
+
+
+DESCENDING_INDEXES = {
+    "factor": "%down = mul nsw i32 %x, -3  %index = add nsw i32 %down, 20",
+    "factor-passed": "%down = call i32 @times(i32 %x, i32 -3)  %index = add nsw i32 %down, 20",
+    "product-subtracted": "%up = mul i32 %small, 3  %index = sub i32 20, %up",
+    "product-returned": "%up = call i32 @times(i32 3, i32 %small)  %index = sub i32 20, %up",
+    "sum-subtracted": "%up = mul i32 %small, 3  %more = add i32 %up, 1  %index = sub i32 21, %more",
+    "subtracted-often": """%once = sub i32 20, %small
+        %twice = sub i32 %once, %small
+        %index = sub i32 %twice, %small""",
+    "subtracted-in-a-loop": """br label %round
+        round: %i = phi i32 [0, %0], [%next, %round]
+        %before = phi i32 [20, %0], [%index, %round]
+        %index = sub i32 %before, %small
+        %next = add i32 %i, 1
+        %is_last = icmp eq i32 %next, 3
+        br i1 %is_last, label %end, label %round
+        end:""",
+}
+
+
+@ROUTES
+@pytest.mark.parametrize("way", DESCENDING_INDEXES)
+def test_a_store_at_a_descending_index_reaches_its_neighbour(warm_daemon, way, route):
+    """Before sm_100, libNVVM takes p[20 - 3 * x] and p[17] to be apart."""
+    text = f"""define internal i32 @times(i32 %a, i32 %b) {{ %r = mul nsw i32 %a, %b  ret i32 %r }}
+        define ptx_kernel void @k(ptr %p) {{
+          %x = load i32, ptr %p
+          %small = and i32 %x, 7
+          {DESCENDING_INDEXES[way]}
+          %fixed = getelementptr i64, ptr %p, i64 17
+          %chosen = getelementptr i64, ptr %p, i32 %index
+          store i64 5, ptr %fixed
+          store i64 7, ptr %chosen
+          %found = load i64, ptr %fixed
+          store i64 %found, ptr %p
+          ret void
+        }}"""
+    assert run_kernel(assembled(warm_daemon, text, **route), [1])[0] == 7

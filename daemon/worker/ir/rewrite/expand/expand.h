@@ -58,8 +58,8 @@ typedef struct Rule {
     {NULL, expansion, RULE_CORE, .opcode = (code), .applies = is_outside_core}
 
 extern const Rule integer_rules[], bit_rules[], exactness_rules[], float_rules[], directed_rules[],
-    maths_rules[], conversion_rules[], vector_rules[], misc_rules[], hiding_rules[],
-    flag_index_rules[], access_rules[], lane_rules[], width_rules[];
+    maths_rules[], conversion_rules[], vector_rules[], misc_rules[], hiding_rules[], index_rules[],
+    access_rules[], lane_rules[], width_rules[];
 
 /* The operation of the instruction, with its flags, on other operands and types. */
 Expansion emit_again;
@@ -67,7 +67,8 @@ Expansion emit_again;
 Expansion expand_to_itself;
 /* The same operation, and a move after it. */
 Expansion hide_result;
-/* Whether a pointer or a real comes from inline PTX. */
+/* Whether it is a result of inline PTX, and whether it is a cast of one. */
+bool is_assembly(Value value);
 bool is_hidden(Value x);
 /* Whether something other than inline PTX uses it. */
 bool is_seen(Value value);

@@ -10,8 +10,7 @@
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 
-/* Or one of its results. */
-static bool is_assembly(Value value) {
+bool is_assembly(Value value) {
     if (LLVMIsAExtractValueInst(value))
         value = LLVMGetOperand(value, 0);
     return LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value));
