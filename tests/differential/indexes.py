@@ -78,16 +78,16 @@ def linear_address(f, base, stride, steps):
         lines = f"""%r.origin = getelementptr {flags} i8, {base}, i64 {offset * stride}
             %r = getelementptr {flags} [{scale * stride} x i8], {base.kind} %r.origin, {index}"""
     else:
-        literal = kind.type.splat(offset)
+        literal, pivot = kind.type.splat(offset), f.choose(0, 3)
         product, total = kind.flag_for(f, scaled), kind.flag_for(f, [*scaled, offset])
         widen = "bitcast" if kind.type.bits == 64 else f.choose("sext", "zext")
         place = f.choose(
             f"""%r.scaled = mul {product} {index}, {scale}
             %r.place = add {total} {kind} %r.scaled, {literal}""",
             f"%r.minus = mul {index}, {-scale}\n%r.place = sub {kind} {literal}, %r.minus",
-            f"""%r.minus = sub {kind} 0, {index.name}
+            f"""%r.minus = sub {kind} {pivot}, {index.name}
             %r.scaled = mul {kind} %r.minus, {-scale}
-            %r.place = add {kind} %r.scaled, {literal}""",
+            %r.place = add {kind} %r.scaled, {kind.type.splat(offset + scale * pivot)}""",
         )
         lines = f"""{place}
             %r.wide = {widen} {kind} %r.place to i64

@@ -265,6 +265,16 @@ def test_a_result_may_become_an_argument_late(warm_daemon, reason):
 DESCENDING_INDEXES = {
     "factor": "%down = mul nsw i32 %x, -3  %index = add nsw i32 %down, 20",
     "factor-passed": "%down = call i32 @times(i32 %x, i32 -3)  %index = add nsw i32 %down, 20",
+    "factor-of-a-negation": """%ones = call i32 @llvm.ctpop(i32 %x)
+        %minus = sub i32 0, %ones
+        %down = mul i32 %minus, 3
+        %index = add i32 %down, 20""",
+    "factor-of-a-long": """%high = shl i32 %x, 28
+        %signed = ashr i32 %high, 28
+        %long = sext i32 %signed to i64
+        %down = mul i64 %long, -3
+        %place = add i64 %down, 20
+        %index = trunc i64 %place to i32""",
     "product-subtracted": "%up = mul i32 %small, 3  %index = sub i32 20, %up",
     "product-returned": "%up = call i32 @times(i32 3, i32 %small)  %index = sub i32 20, %up",
     "sum-subtracted": "%up = mul i32 %small, 3  %more = add i32 %up, 1  %index = sub i32 21, %more",

@@ -5,7 +5,9 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
+#include "daemon/worker/ir/rewrite/expand/foresight.h"
 #include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/symbols.h"
 
 #define MAX_USE_DEPTH 4
 
@@ -203,6 +205,16 @@ static bool keeps_zeros_apart(Value test, Value user) {
     return false;
 }
 
+static bool compares_order(Value test) {
+    LLVMRealPredicate order = LLVMGetFCmpPredicate(test) & LLVMRealONE;
+
+    return order == LLVMRealOLT || order == LLVMRealOGT;
+}
+
+static bool is_hidden_here(Value x) {
+    return is_hidden(x) && has_one_use(x);
+}
+
 /* Only libNVVM's optimiser is still to come, which can make a zero of any variable. */
 static bool may_compare_with_zero(const Unit *unit, Value x, Value y) {
     return is_zero(x) || is_zero(y) ||
@@ -214,14 +226,29 @@ static bool may_compare_with_zero(const Unit *unit, Value x, Value y) {
  * The choice may be a branch by now, or lie in another function, so the comparison hides x.
  */
 static bool mixes_up_zeros(Unit *unit, Value test) {
-    LLVMRealPredicate order = LLVMGetFCmpPredicate(test) & LLVMRealONE;
     Value x = LLVMGetOperand(test, 0), y = LLVMGetOperand(test, 1);
 
-    if ((order != LLVMRealOLT && order != LLVMRealOGT) || !may_compare_with_zero(unit, x, y) ||
-        !core_has(unit, test) || (is_hidden(x) && has_one_use(x)))
+    if (!compares_order(test) || !may_compare_with_zero(unit, x, y) || !core_has(unit, test) ||
+        is_hidden_here(x))
         return false;
     use_foreach (use, test)
         if (!keeps_zeros_apart(test, LLVMGetUser(use)))
+            return true;
+    return false;
+}
+
+/* Optimisers take the greater of x and a limit twice for once, though each may treat a NaN its way.
+ */
+static bool may_bound_again(Unit *unit, Value test) {
+    if (!compares_order(test) || has_flag(test, LLVMFastMathNoNaNs))
+        return false;
+
+    Values lefts = terms_of(unit, LLVMGetOperand(test, 0));
+    Values rights = terms_of(unit, LLVMGetOperand(test, 1));
+    Map is_left = set_of(unit->arena, lefts);
+
+    array_foreach (right, &rights)
+        if (set_has(&is_left, *right) && !is_hidden_here(LLVMGetOperand(test, 0)))
             return true;
     return false;
 }
@@ -279,6 +306,7 @@ const Rule exactness_rules[] = {
     {"fabs", change_sign_bit, RULE_CORE, .other = "and", .applies = keeps_nan},
     {NULL, change_sign_bit, RULE_CORE, .other = "xor", .opcode = LLVMFNeg, .applies = keeps_nan},
     {NULL, hide_compared, RULE_CORE, .opcode = LLVMFCmp, .applies = mixes_up_zeros},
+    {NULL, hide_compared, RULE_LANES | RULE_ALWAYS, .opcode = LLVMFCmp, .applies = may_bound_again},
     {NULL, narrow_unfolded, RULE_CORE, .opcode = LLVMFPTrunc, .applies = may_lose_nan},
     {0},
 };

@@ -4,7 +4,8 @@
 #define MAX_STEPS 512
 #define MAX_DISTANCE 256 /* in instructions, from a load back to the store that it reads */
 
-bool foresight_enter(Foresight *search) {
+/* False, and then nothing is to be left, if the search has gone far enough. */
+static bool enter(Foresight *search) {
     if (search->depth == MAX_DEPTH || search->steps == MAX_STEPS)
         return false;
     search->depth++;
@@ -12,7 +13,7 @@ bool foresight_enter(Foresight *search) {
     return true;
 }
 
-void foresight_leave(Foresight *search) {
+static void leave(Foresight *search) {
     search->depth--;
 }
 
@@ -61,7 +62,9 @@ static void add_results(Unit *unit, Value call, Values *sources) {
                 LLVMGetOperand(LLVMGetBasicBlockTerminator(block), 0);
 }
 
-Values sources_of(Unit *unit, Value x) {
+/* The options of a choice, what a variable was given, a parameter's arguments, a callee's results.
+ */
+static Values sources_of(Unit *unit, Value x) {
     Values sources = {0};
 
     if (LLVMIsAArgument(x))
@@ -74,6 +77,29 @@ Values sources_of(Unit *unit, Value x) {
         for (int i = LLVMIsASelectInst(x) ? 1 : 0; i < LLVMGetNumOperands(x); i++)
             *array_push(unit->arena, &sources) = LLVMGetOperand(x, i);
     return sources;
+}
+
+static void add_terms(Foresight *search, Value x, Values *terms) {
+    if (!enter(search))
+        return;
+
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(x);
+    bool is_sum = opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMOr || LLVMIsACastInst(x);
+    Values sources = sources_of(search->unit, x);
+
+    *array_push(search->unit->arena, terms) = x;
+    for (int i = 0; is_sum && i < LLVMGetNumOperands(x); i++)
+        add_terms(search, LLVMGetOperand(x, i), terms);
+    array_foreach (source, &sources)
+        add_terms(search, *source, terms);
+    leave(search);
+}
+
+Values terms_of(Unit *unit, Value x) {
+    Values terms = {0};
+
+    add_terms(&(Foresight){unit}, x, &terms);
+    return terms;
 }
 
 bool constants_contain(const Constants *values, Value constant) {
@@ -142,13 +168,13 @@ bool foresee(Foresight *search, Value x, Constants *values) {
         return add_flag(values, x);
     if (LLVMIsALoadInst(x) && !LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
         return search->memory_holds_flags && add_flag(values, x);
-    if (!foresight_enter(search))
+    if (!enter(search))
         return false;
 
     bool is_known = LLVMIsABinaryOperator(x) || LLVMIsACastInst(x)
                         ? foresee_arithmetic(search, x, values)
                         : foresee_sources(search, x, values);
 
-    foresight_leave(search);
+    leave(search);
     return is_known;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * What libNVVM's optimiser may find an integer to be, once it has put variables into registers,
+ * What libNVVM's optimiser may find a number to be, once it has put variables into registers,
  * inlined functions and unrolled loops. Every search is bounded, and gives up rather than guesses.
  */
 
@@ -22,13 +22,8 @@ typedef struct Constants {
     bool is_chosen; /* at run time, and not only by who calls */
 } Constants;
 
-/* Around each step of a search. False, and no leave, if that has gone far enough. */
-bool foresight_enter(Foresight *search);
-void foresight_leave(Foresight *search);
-
-/* The options of a choice, what a variable was given, a parameter's arguments, a callee's results.
- */
-Values sources_of(Unit *unit, Value x);
+/* It, whatever it may stand for, and all that is converted, added or subtracted to make it. */
+Values terms_of(Unit *unit, Value x);
 
 /* Adds values that x can have. False if it depends on more than flags and constants, or on itself.
  */

@@ -55,10 +55,12 @@ static bool may_lose_mask(Unit *unit, Value load) {
            !LLVMGetVolatile(load) && !LLVMIsAAllocaInst(address) && is_seen(load);
 }
 
-/* LLVM 7 makes one load of three or five neighbouring halves, which it then cannot select. */
-static bool may_join_halves(Unit *unit, Value load) {
-    return is_old_reader(unit) && type_is(LLVMTypeOf(load), LLVMHalfTypeKind) &&
-           !LLVMIsAAllocaInst(LLVMGetOperand(load, 0));
+/* LLVM 7 joins neighbouring halves into accesses that it cannot select: three, or eight alike. */
+static bool may_join_halves(Unit *unit, Value access) {
+    Value accessed = LLVMIsAStoreInst(access) ? LLVMGetOperand(access, 0) : access;
+
+    return is_old_reader(unit) && type_is(LLVMTypeOf(accessed), LLVMHalfTypeKind) &&
+           !LLVMIsAAllocaInst(LLVMGetOperand(access, address_index(access)));
 }
 
 static bool is_in_narrow_parameter(Value address) {
@@ -240,6 +242,7 @@ const Rule hiding_rules[] = {
     {NULL, hide_result, RULE_CORE, .opcode = LLVMPtrToInt, .applies = may_lose_sign_bits},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_join_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_cut_load},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},

@@ -58,69 +58,57 @@ static Value hide_indexes(Unit *unit, const Operation *op) {
 
 /*
  * LLVM 7 takes the factor in a widened `x * -3` for a huge positive one. So it concludes that a
- * store there misses its neighbours, and keeps their old values.
+ * store there misses its neighbours, and keeps their old values. It narrows a product of 64 bits
+ * whose operands are small.
  */
-static bool is_narrow_for_old_reader(Unit *unit, Value instruction) {
-    return is_old_reader(unit) && width_of(instruction) > 1 && width_of(instruction) < 64 &&
+static bool may_be_misread(Unit *unit, Value instruction) {
+    return is_old_reader(unit) && is_machine_width(width_of(instruction)) &&
            core_has(unit, instruction) && is_seen(instruction);
 }
 
-static Constants possible_factors(Unit *unit, Value x) {
+static bool has_negation(Unit *unit, Value sum) {
+    Values terms = terms_of(unit, sum);
+
+    array_foreach (term, &terms)
+        if (is_negation(*term))
+            return true;
+    return false;
+}
+
+/* A shift's factor is its amount. */
+static Constants factors_at(Unit *unit, Value product, unsigned side) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(product);
     Constants values = {0};
 
-    foresee(&(Foresight){unit, .takes_any_way = true}, x, &values);
+    if (opcode == LLVMMul || (opcode == LLVMShl && side == 1))
+        foresee(&(Foresight){unit, .takes_any_way = true}, LLVMGetOperand(product, side), &values);
     return values;
 }
 
 static bool may_have_negative_factor(Unit *unit, Value product) {
-    if (!is_narrow_for_old_reader(unit, product))
+    if (!may_be_misread(unit, product))
         return false;
     for (unsigned side = 0; side < 2; side++) {
-        Constants factors = possible_factors(unit, LLVMGetOperand(product, side));
+        Constants factors = factors_at(unit, product, side);
+        Value other = LLVMGetOperand(product, !side);
 
+        if (factors.count == 0 || LLVMIsAConstant(other))
+            continue;
         for (unsigned i = 0; i < factors.count; i++)
-            if (LLVMConstIntGetSExtValue(factors.items[i]) < 0 &&
-                !LLVMIsAConstant(LLVMGetOperand(product, !side)))
+            if (LLVMConstIntGetSExtValue(factors.items[i]) < 0)
                 return true;
+        if (has_negation(unit, other))
+            return true;
     }
     return false;
-}
-
-static void add_terms(Foresight *search, Value x, Values *terms) {
-    if (!width_of(x) || LLVMIsAConstant(x) || !foresight_enter(search))
-        return;
-
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(x);
-    bool is_sum = opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMOr || LLVMIsACastInst(x);
-    Values sources = sources_of(search->unit, x);
-
-    *array_push(search->unit->arena, terms) = x;
-    for (int i = 0; is_sum && i < LLVMGetNumOperands(x); i++)
-        add_terms(search, LLVMGetOperand(x, i), terms);
-    array_foreach (source, &sources)
-        add_terms(search, *source, terms);
-    foresight_leave(search);
-}
-
-/* It, and all that is added or subtracted to make it. */
-static Values terms_of(Unit *unit, Value x) {
-    Values terms = {0};
-
-    add_terms(&(Foresight){unit}, x, &terms);
-    return terms;
 }
 
 static bool has_constant_multiple(Unit *unit, Value sum) {
     Values terms = terms_of(unit, sum);
 
-    array_foreach (term, &terms) {
-        LLVMOpcode opcode = LLVMGetInstructionOpcode(*term);
-
-        for (unsigned side = opcode == LLVMShl; side < 2; side++)
-            if ((opcode == LLVMMul || opcode == LLVMShl) &&
-                possible_factors(unit, LLVMGetOperand(*term, side)).count)
-                return true;
-    }
+    array_foreach (term, &terms)
+        if (factors_at(unit, *term, 0).count || factors_at(unit, *term, 1).count)
+            return true;
     return false;
 }
 
@@ -143,8 +131,7 @@ static bool may_make_negative_factor(Unit *unit, Value difference) {
     Value x = LLVMGetOperand(difference, 1);
 
     if (is_assembly(LLVMIsATruncInst(x) ? LLVMGetOperand(x, 0) : x) ||
-        !is_narrow_for_old_reader(unit, difference) ||
-        foresee(&(Foresight){unit}, x, &(Constants){0}))
+        !may_be_misread(unit, difference) || foresee(&(Foresight){unit}, x, &(Constants){0}))
         return false;
     return has_constant_multiple(unit, x) || subtracts(unit, LLVMGetOperand(difference, 0), x);
 }
@@ -160,6 +147,7 @@ const Rule index_rules[] = {
     {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = negates_flag},
     {NULL, hide_indexes, RULE_CORE, .opcode = LLVMGetElementPtr},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMMul, .applies = may_have_negative_factor},
+    {NULL, hide_result, RULE_CORE, .opcode = LLVMShl, .applies = may_have_negative_factor},
     {NULL, hide_subtrahend, RULE_CORE, .opcode = LLVMSub, .applies = may_make_negative_factor},
     {0},
 };

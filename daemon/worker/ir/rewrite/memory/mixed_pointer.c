@@ -2,7 +2,7 @@
  * Hides a pointer that is chosen between a local variable and other memory. libNVVM can delete a
  * store through it, as if that went to a variable which nothing reads, and can join accesses by the
  * variable's alignment. Arguments and results of calls are other memory to it, even if they point
- * to variables. A `byval` parameter is a variable.
+ * to variables. A `byval` parameter may be either.
  */
 
 #include "daemon/worker/ir/flow.h"
@@ -11,8 +11,10 @@
 #include "daemon/worker/ir/rewrite/rewrite.h"
 
 typedef struct Origins {
-    Trace variables;
-    Trace passed, returned; /* those that came as an argument, and as a call's result */
+    Trace variables; /* local ones and parameters */
+    Trace locals, parameters;
+    Trace passed; /* those that came as an argument */
+    Trace opaque; /* those that came as a call's result, or through an integer */
 } Origins;
 
 static bool is_variable(Value object) {
@@ -26,15 +28,17 @@ static bool may_stay_a_call(Value value) {
 }
 
 static Origins trace_origins(Unit *unit) {
-    Origins origins = {trace_variables(unit)};
+    Origins origins = {trace_variables(unit), .locals = trace_variables(unit)};
 
     function_foreach (function, unit->module)
         for (unsigned i = 0; i < LLVMCountParams(function); i++)
-            if (byval_type(function, i))
+            if (byval_type(function, i)) {
                 trace_address(unit, &origins.variables, LLVMGetParam(function, i));
+                trace_address(unit, &origins.parameters, LLVMGetParam(function, i));
+            }
     array_foreach (value, &origins.variables.derived)
-        if (may_stay_a_call(*value))
-            trace_address(unit, &origins.returned, *value);
+        if (may_stay_a_call(*value) || LLVMIsAIntToPtrInst(*value))
+            trace_address(unit, &origins.opaque, *value);
         else if (LLVMIsAArgument(*value) && !is_variable(*value))
             trace_address(unit, &origins.passed, *value);
     return origins;
@@ -43,6 +47,20 @@ static Origins trace_origins(Unit *unit) {
 static bool is_choice(Value value) {
     return (LLVMIsASelectInst(value) || LLVMIsAPHINode(value)) &&
            type_is(LLVMTypeOf(value), LLVMPointerTypeKind);
+}
+
+/* A walk through one parameter stays in its space, which is faster. */
+static bool mixes_parameter(const Origins *origins, Value choice) {
+    Value first = NULL;
+
+    for (int i = LLVMIsASelectInst(choice) ? 1 : 0; i < LLVMGetNumOperands(choice); i++) {
+        Value object = underlying_object(LLVMGetOperand(choice, i));
+
+        if (is_byval(object) && first && object != first)
+            return true;
+        first = is_byval(object) ? object : first;
+    }
+    return set_has(&origins->parameters.seen, choice) && set_has(&origins->locals.seen, choice);
 }
 
 static bool is_mixed(const Origins *origins, Value choice) {
@@ -55,14 +73,14 @@ static bool is_mixed(const Origins *origins, Value choice) {
 
         if (LLVMIsNull(option) || LLVMIsUndef(option))
             continue;
-        if (!set_has(&origins->variables.seen, option) || set_has(&origins->returned.seen, option))
+        if (!set_has(&origins->variables.seen, option) || set_has(&origins->opaque.seen, option))
             return true;
         if (is_variable(underlying_object(option)))
             has_own = true;
         else
             has_passed |= set_has(&origins->passed.seen, option);
     }
-    return has_own && has_passed;
+    return (has_own && has_passed) || mixes_parameter(origins, choice);
 }
 
 static void hide(Unit *unit, Value choice) {
@@ -96,6 +114,10 @@ static Values mixed_pointers(Unit *unit) {
     Origins origins = trace_origins(unit);
     Values found = {0};
 
+    /* What is hidden is other memory in a later choice. */
+    array_foreach (value, &origins.variables.derived)
+        if (is_mixed(&origins, *value))
+            trace_address(unit, &origins.opaque, *value);
     array_foreach (value, &origins.variables.derived) {
         Trace uses = {0};
 
@@ -116,14 +138,12 @@ static bool chooses_argument(const Origins *origins, Value value) {
 }
 
 /* Unoptimised code chooses by assigning to a variable, or in a function that will be inlined. */
-static bool may_choose_unseen(Unit *unit) {
-    Origins origins = trace_origins(unit);
-
-    array_foreach (place, &origins.variables.escapes)
+static bool may_choose_unseen(const Origins *origins) {
+    array_foreach (place, &origins->variables.escapes)
         if (LLVMIsAStoreInst(*place))
             return true;
-    array_foreach (value, &origins.passed.derived)
-        if (chooses_argument(&origins, *value))
+    array_foreach (value, &origins->passed.derived)
+        if (chooses_argument(origins, *value))
             return true;
     return false;
 }
@@ -137,10 +157,14 @@ static bool may_be_inlined(const Graph *calls, Value function) {
 static int simplify(Unit *unit) {
     int r = run_on_every_function(unit, "sroa");
 
-    if (r < 0 || !may_choose_unseen(unit))
+    if (r < 0)
         return r;
 
     Origins origins = trace_origins(unit);
+
+    if (!may_choose_unseen(&origins))
+        return 0;
+
     Graph calls = call_graph(unit);
 
     array_foreach (value, &origins.variables.derived) {
@@ -158,7 +182,12 @@ static int simplify(Unit *unit) {
 
 /* A copy shows whether that brings out a choice, so other modules stay as they are. */
 int reveal_mixed_pointers(Unit *unit) {
-    if (unit->backend != BACKEND_NVVM || !may_choose_unseen(unit))
+    if (unit->backend != BACKEND_NVVM)
+        return 0;
+
+    Origins origins = trace_origins(unit);
+
+    if (!may_choose_unseen(&origins))
         return 0;
 
     LLVMModuleRef module = TAKE(unit->module, LLVMCloneModule(unit->module));
