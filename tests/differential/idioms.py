@@ -5,7 +5,7 @@ is T at twice the width.
 """
 
 from meaning.aggregates import Aggregate
-from meaning.shapes import Shape
+from meaning.shapes import Shape, shape
 
 from .arithmetic import INTEGER_TESTS, REAL_TESTS, SHIFTS, expand
 
@@ -140,4 +140,59 @@ def idiom(f, kind):
     return expand(f, kind, writer(f))
 
 
-PRODUCERS = {idiom: 10, clamp: 3}
+def recurrence(f, kind):
+    """A loop that an optimiser may replace by a formula, or by an instruction that counts bits."""
+    if not isinstance(kind, Shape) or kind.is_real or kind.count or not 8 <= kind.bits <= 64:
+        return None
+    start, step = f.choose(
+        ("freeze T %x", "lshr T %r.i, 1"),
+        ("freeze T %x", "shl T %r.i, 1"),
+        ("freeze T %x", "and T %r.i, %r.less"),
+        ("freeze T %x", "udiv T %r.i, 10"),
+        ("and T %x, 15", "add T %r.i, -1"),
+        ("and T %x, 60", "add T %r.i, -4"),
+        ("or T %x, -16", "add T %r.i, 1"),
+    )
+    term = f.choose("1", "1", "%y", "%r.i", "%r.square", "%r.sum", "#small")
+    return expand(
+        f,
+        kind,
+        f"""%r.start = {start}
+        br label %r.before
+        r.before:
+        br label %r.head
+        r.head:
+        %r.i = phi T [%r.start, %r.before], [%r.next, %r.body]
+        %r.sum = phi T [{f.choose("%z", "0")}, %r.before], [%r.more, %r.body]
+        %r.done = icmp eq T %r.i, 0
+        br i1 %r.done, label %r.exit, label %r.body
+        r.body:
+        %r.less = add T %r.i, -1
+        %r.square = mul T %r.i, %r.i
+        %r.next = {step}
+        %r.more = {f.choose("add", *SUMS, "mul")} T %r.sum, {term}
+        br label %r.head
+        r.exit:
+        %r = phi T [%r.sum, %r.head]""",
+    )
+
+
+def table(f, kind):
+    """A switch between constants."""
+    if isinstance(kind, Aggregate):
+        return None
+    tested, low = f.choose(*map(shape, ["i8", "i32", "i64"])), f.choose(0, 0, -3, 1)
+    numbers = [low + n for n in f.seeded.sample(range(8), f.choose(3, 5, 8))]
+    entry = f.choose("#any", "#small")
+    cases = " ".join(f"{tested} {n}, label %r.arm{i + 1}" for i, n in enumerate(numbers))
+    arms = range(len(numbers) + 1)
+    lines = [
+        f"%r.key = {f.choose('srem', 'urem')} {f.value(tested)}, {f.choose(8, 9)}",
+        f"switch {tested} %r.key, label %r.arm0 [{cases}]",
+        *(f"r.arm{i}:\nbr label %r.join" for i in arms),
+        f"r.join:\n%r = phi T {', '.join(f'[{entry}_{i}, %r.arm{i}]' for i in arms)}",
+    ]
+    return expand(f, kind, "\n".join(lines))
+
+
+PRODUCERS = {recurrence: 1, table: 1, idiom: 10, clamp: 3}

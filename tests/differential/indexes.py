@@ -44,7 +44,27 @@ class Index:
         return f.choose("", "nsw") if self.holds([*self.values, *numbers]) else ""
 
 
+def sum_of_indexes(f):
+    """As of a row and a column."""
+    known = f.known(lambda value: isinstance(value.kind, Index))
+    known = [each for each in known if each.kind.holds(each.kind.values)]
+    if not known:
+        return None
+    first = f.choose(*known)
+    second = f.choose(*(each for each in known if each.kind.type == first.kind.type))
+    opcode, scale = f.choose("add", "sub"), f.choose(1, 1, 2, 3)
+    sign = scale if opcode == "add" else -scale
+    scaled = [scale * b for b in second.kind.values]
+    sums = [a + sign * b for a in first.kind.values for b in second.kind.values]
+    kind = Index(first.kind.type, range(min(sums), max(sums) + 1))
+    flag = kind.flag_for(f, scaled)
+    lines = f"%r.scaled = mul {flag} {second}, {scale}\n%r = {opcode} {flag} {first}, %r.scaled"
+    return f.remember(Value(kind, f.emit(None, lines).name)) if len(kind.values) < 32 else None
+
+
 def new_index(f):
+    if f.chance(0.3) and (total := sum_of_indexes(f)):
+        return total
     if f.caller and f.chance(0.4):
         argument = any_index(f.caller)
         return f.parameter(argument.kind, argument.kind, argument)
@@ -144,4 +164,39 @@ def counted_loop(f, kind):
     )
 
 
-PRODUCERS = {counted_loop: 3, index_as_number: 1}
+def bounds_check(f, kind):
+    """Within it, any number is an index."""
+    counter, low = f.choose(*TYPES), f.choose(0, 0, 1, -2)
+    index = Index(counter, range(low, low + f.choose(1, 2, 3, 5)))
+    source = f.choose(f"srem {f.value(counter)}, 6", f"ashr {f.value(counter)}, {counter.bits - 3}")
+    check = f.choose(
+        f"""%r.offset = sub {counter} %r.i, {low}
+        %r.fits = icmp ult {counter} %r.offset, {len(index.values)}
+        br i1 %r.fits, label %r.body, label %r.outside""",
+        f"""%r.under = icmp slt {counter} %r.i, {low}
+        br i1 %r.under, label %r.outside, label %r.upper
+        r.upper:
+        %r.fits = icmp sle {counter} %r.i, {index.values[-1]}
+        br i1 %r.fits, label %r.body, label %r.outside""",
+    )
+    number, otherwise = next(f.program.numbers), f.value(kind).name
+    with f.scope(Value(index, f"%v{number}.i")) as statements:
+        f.effects(3)
+        result = f.value(kind).name
+    return f.emit(
+        kind,
+        f"%r.i = {source}\n{check}\nr.body:",
+        *statements,
+        f"""br label %r.inside
+        r.inside:
+        br label %r.join
+        r.outside:
+        br label %r.join
+        r.join:
+        %r = phi {kind} [{result}, %r.inside], [{otherwise}, %r.outside]""",
+        effect=True,
+        number=number,
+    )
+
+
+PRODUCERS = {counted_loop: 3, bounds_check: 1, index_as_number: 1}

@@ -339,6 +339,42 @@ def same_address(f, kind):
     return f.emit(kind, f"%r = icmp eq {first}, {second.name}")
 
 
+def distance(f, kind):
+    """Between two addresses in one region, or their order."""
+    if kind not in (FLAG, WORD, LONG):
+        return None
+    base = region(f)
+    first, second = (address(f, base, 4, 4)[0] for _ in range(2))
+    if kind == FLAG:
+        return f.emit(kind, f"%r = icmp {f.choose('ult', 'uge', 'ne')} {first}, {second.name}")
+    return f.emit(
+        kind,
+        f"""%r.first = ptrtoint {first} to {kind}
+        %r.second = ptrtoint {second} to {kind}
+        %r.bytes = sub {kind} %r.first, %r.second
+        %r = ashr exact {kind} %r.bytes, {f.choose(0, 2)}""",
+    )
+
+
+def load_unless_null(f, kind):
+    if not isinstance(kind, Shape) or not fits(f, kind):
+        return None
+    start, otherwise = generic(f, region(f)), f.value(kind).name
+    pointer = choice(f, Pointer(), start, Value(Pointer(), "null"))
+    return f.emit(
+        kind,
+        f"""%r.is_null = icmp eq {pointer}, null
+        br i1 %r.is_null, label %r.none, label %r.some
+        r.some:
+        %r.loaded = load {kind}, {pointer}, align {min(kind.alignment, f.program.region_alignment)}
+        br label %r.join
+        r.none:
+        br label %r.join
+        r.join:
+        %r = phi {kind} [%r.loaded, %r.some], [{otherwise}, %r.none]""",
+    )
+
+
 def pieces_of(f, kind, writable):
     """Its parts in memory, in either order: each a type, an access's operands and a shift."""
     base, alignment = address(f, region(f, writable), kind.size)
@@ -405,4 +441,5 @@ def walk(f, kind):
 
 
 PRODUCERS = {load: 5, atomic: 1, masked_load: 1, same_address: 1, assemble: 1, walk: 1}
+PRODUCERS |= {distance: 1, load_unless_null: 1}
 EFFECTS = {store: 4, transfer: 3, masked_store: 1, take_apart: 1}
