@@ -1,11 +1,23 @@
 /*
- * libNVVM misjudges addresses whose index goes down. Its optimiser makes these patterns from many
- * others, so a move hides whatever may become one.
+ * libNVVM misjudges addresses whose index goes down, and counters that wrap. Its optimiser makes
+ * these patterns from many others, so a move hides whatever may become one.
  */
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/rewrite/expand/foresight.h"
+
+/* More than libNVVM unrolls of a loop whose count it knows only a bound of. */
+#define MAX_ROUNDS 32
+
+static bool is_given_to_old_reader(Unit *unit, Value instruction) {
+    return is_old_reader(unit) && core_has(unit, instruction);
+}
+
+/* Unlike one that is extended afterwards, it has no known bits. */
+static bool is_moved(Value x) {
+    return is_assembly(LLVMIsATruncInst(x) ? LLVMGetOperand(x, 0) : x);
+}
 
 static bool is_negation(Value x) {
     return LLVMGetInstructionOpcode(x) == LLVMSub && LLVMIsNull(LLVMGetOperand(x, 0));
@@ -62,8 +74,8 @@ static Value hide_indexes(Unit *unit, const Operation *op) {
  * whose operands are small.
  */
 static bool may_be_misread(Unit *unit, Value instruction) {
-    return is_old_reader(unit) && is_machine_width(width_of(instruction)) &&
-           core_has(unit, instruction) && is_seen(instruction);
+    return is_given_to_old_reader(unit, instruction) && is_machine_width(width_of(instruction)) &&
+           is_seen(instruction);
 }
 
 static bool has_negation(Unit *unit, Value sum) {
@@ -130,8 +142,8 @@ static bool subtracts(Unit *unit, Value sum, Value x) {
 static bool may_make_negative_factor(Unit *unit, Value difference) {
     Value x = LLVMGetOperand(difference, 1);
 
-    if (is_assembly(LLVMIsATruncInst(x) ? LLVMGetOperand(x, 0) : x) ||
-        !may_be_misread(unit, difference) || foresee(&(Foresight){unit}, x, &(Constants){0}))
+    if (is_moved(x) || !may_be_misread(unit, difference) ||
+        foresee(&(Foresight){unit}, x, &(Constants){0}))
         return false;
     return has_constant_multiple(unit, x) || subtracts(unit, LLVMGetOperand(difference, 0), x);
 }
@@ -143,11 +155,43 @@ static Value hide_subtrahend(Unit *unit, const Operation *op) {
     return emit_again(unit, &hidden);
 }
 
+static bool may_wrap_as_signed(Unit *unit, Value counter) {
+    Constants values = {0};
+
+    foresee(&(Foresight){unit, .takes_any_way = true}, counter, &values);
+    for (unsigned i = 0; values.is_chosen && i < values.count; i++) {
+        int64_t value = LLVMConstIntGetSExtValue(values.items[i]);
+
+        if ((value < 0 ? ~value : value) > (INT64_MAX >> (64 - width_of(counter))) - MAX_ROUNDS)
+            return true;
+    }
+    return false;
+}
+
+/* LLVM 7 drops the exits of a loop that it unrolls, once the counter has gone from 127 to 128. */
+static Value hide_limit(Unit *unit, const Operation *op) {
+    Operation hidden = *op;
+
+    if (LLVMGetICmpPredicate(op->instruction) >= LLVMIntSGT)
+        return NULL;
+    for (unsigned side = 0; side < 2; side++) {
+        Value limit = op->operands[side];
+
+        if (LLVMIsAConstant(limit) || is_moved(limit) || !is_machine_width(width_of(limit)) ||
+            !may_wrap_as_signed(unit, op->operands[!side]))
+            continue;
+        hidden.operands[side] = emit_hidden(unit, limit);
+        return emit_again(unit, &hidden);
+    }
+    return NULL;
+}
+
 const Rule index_rules[] = {
     {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = negates_flag},
     {NULL, hide_indexes, RULE_CORE, .opcode = LLVMGetElementPtr},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMMul, .applies = may_have_negative_factor},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMShl, .applies = may_have_negative_factor},
     {NULL, hide_subtrahend, RULE_CORE, .opcode = LLVMSub, .applies = may_make_negative_factor},
+    {NULL, hide_limit, RULE_CORE, .opcode = LLVMICmp, .applies = is_given_to_old_reader},
     {0},
 };

@@ -1,8 +1,8 @@
 /*
  * A kernel's `byval` parameter lies in a space of its own. LLVM 7 takes its address for a generic
- * one when a function returns it, and later libNVVMs lose a store to one, or break the module, so
- * such a kernel works on a copy. And PTX has no volatile loads from there, so for those the back
- * end must not see where the address comes from.
+ * one when a function returns it, and later libNVVMs lose a store to one, or break the module on
+ * that or on comparing two addresses in it, so such a kernel works on a copy. And PTX has no
+ * volatile loads from there, so for those the back end must not see where the address comes from.
  */
 
 #include "daemon/worker/ir/rewrite/memory/parameter.h"
@@ -38,7 +38,7 @@ static void hide_parameter(Unit *unit, Value kernel, Value parameter) {
 }
 
 static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
-    bool is_returned = false, is_volatile = false;
+    bool is_returned = false, is_volatile = false, is_compared = false;
     Trace trace = {0};
 
     trace_address(unit, &trace, LLVMGetParam(kernel, index));
@@ -47,14 +47,17 @@ static bool rewrite_parameter(Unit *unit, Value kernel, unsigned index) {
             Value user = LLVMGetUser(use);
 
             is_volatile |= LLVMIsALoadInst(user) && LLVMGetVolatile(user);
+            is_compared |= LLVMIsAICmpInst(user) && set_has(&trace.seen, LLVMGetOperand(user, 0)) &&
+                           set_has(&trace.seen, LLVMGetOperand(user, 1));
             is_returned |=
                 LLVMIsAReturnInst(user) && !has_attribute(function_of(user), "alwaysinline");
         }
     }
 
     bool may_be_written = is_written(&trace) || trace.escapes.count > 0;
-    bool needs_copy =
-        is_old_reader(unit) ? is_returned : may_be_written && unit->backend == BACKEND_NVVM;
+    bool needs_copy = is_old_reader(unit)
+                          ? is_returned
+                          : is_modern_reader(unit) && (may_be_written || is_compared);
 
     if (is_volatile)
         hide_parameter(unit, kernel, LLVMGetParam(kernel, index));
@@ -117,8 +120,7 @@ int rewrite_kernel_parameters(Unit *unit) {
     return changed;
 }
 
-/* LLVM's back end moves an address that is only read to the parameters' space, with all its uses.
- */
+/* LLVM's back end moves an address that is only read to the parameters' space, with its uses. */
 static bool has_immovable_use(Value address) {
     use_foreach (use, address) {
         Value user = LLVMGetUser(use);
