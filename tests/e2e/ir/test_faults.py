@@ -262,6 +262,23 @@ def test_a_result_may_become_an_argument_late(warm_daemon, reason):
     assert_it_computes(text, ptx)
 
 
+@ROUTES
+def test_two_strides_may_meet_late(warm_daemon, route):
+    text = fault("one-index-at-two-strides.ll").replace(
+        "%word = getelementptr inbounds i32, ptr %table, i64 %wide",
+        """%slot = alloca ptr
+        store ptr %table, ptr %slot
+        %kept = load ptr, ptr %slot
+        %word = call ptr @word_at(ptr %kept, i32 %i)""",
+    )
+    text += """define internal ptr @word_at(ptr %words, i32 %i) {
+          %wide = zext i32 %i to i64
+          %at = getelementptr inbounds i32, ptr %words, i64 %wide
+          ret ptr %at
+        }"""
+    assert_it_computes(text, assembled(warm_daemon, text, **route))
+
+
 DESCENDING_INDEXES = {
     "factor": "%down = mul nsw i32 %x, -3  %index = add nsw i32 %down, 20",
     "factor-passed": "%down = call i32 @times(i32 %x, i32 -3)  %index = add nsw i32 %down, 20",

@@ -30,6 +30,7 @@ int rewrite_unit(Unit *unit) {
         rewrite_noalias,
         rewrite_mixed_pointers,
         rewrite_loaded_pointers,
+        rewrite_strides,
         rewrite_loops,
     };
     bool changed = false;

@@ -38,6 +38,7 @@ int rewrite_aggregate_accesses(Unit *unit);
 int rewrite_copies(Unit *unit);
 int rewrite_kernel_parameters(Unit *unit);
 int rewrite_addresses(Unit *unit);
+int rewrite_strides(Unit *unit);
 int rewrite_allocas(Unit *unit);
 int rewrite_noalias(Unit *unit);
 int reveal_mixed_pointers(Unit *unit);

@@ -5,8 +5,8 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/foresight.h"
 #include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/foresight.h"
 #include "daemon/worker/ir/symbols.h"
 
 #define MAX_USE_DEPTH 4

@@ -5,7 +5,7 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/foresight.h"
+#include "daemon/worker/ir/rewrite/foresight.h"
 
 /* More than libNVVM unrolls of a loop whose count it knows only a bound of. */
 #define MAX_ROUNDS 32

@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * What libNVVM's optimiser may find a number to be, once it has put variables into registers,
+ * What libNVVM's optimiser may find a value to be, once it has put variables into registers,
  * inlined functions and unrolled loops. Every search is bounded, and gives up rather than guesses.
  */
 
@@ -22,6 +22,9 @@ typedef struct Constants {
     bool is_chosen; /* at run time, and not only by who calls */
 } Constants;
 
+/* The options of a choice, what a variable was given, a parameter's arguments, a callee's results.
+ */
+Values sources_of(Unit *unit, Value x);
 /* It, whatever it may stand for, and all that is converted, added or subtracted to make it. */
 Values terms_of(Unit *unit, Value x);
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/ir/rewrite/expand/foresight.h"
+#include "daemon/worker/ir/rewrite/foresight.h"
 
 #define MAX_DEPTH 16
 #define MAX_STEPS 512
@@ -62,9 +62,7 @@ static void add_results(Unit *unit, Value call, Values *sources) {
                 LLVMGetOperand(LLVMGetBasicBlockTerminator(block), 0);
 }
 
-/* The options of a choice, what a variable was given, a parameter's arguments, a callee's results.
- */
-static Values sources_of(Unit *unit, Value x) {
+Values sources_of(Unit *unit, Value x) {
     Values sources = {0};
 
     if (LLVMIsAArgument(x))
