@@ -25,6 +25,20 @@ SOURCES = {
     "%r.below = icmp slt T %x, 0\n%r = sext i1 %r.below to T": range(-1, 1),
     "%r = call T @llvm.umin(T %x, T 2)": range(3),
 }
+# Each makes %r.new from the index %x, and gives the values that this can have.
+DERIVATIONS = {
+    "%r.new = add T %x, 1": lambda x: [x + 1],
+    "%r.new = add nsw T %x, -1": lambda x: [x - 1],
+    "%r.new = or T %x, 1": lambda x: [x | 1],
+    "%r.new = xor T %x, 1": lambda x: [x ^ 1],
+    "%r.new = xor T %x, -1": lambda x: [~x],
+    "%r.new = and T %x, -2": lambda x: [x & -2],
+    "%r.new = ashr T %x, 1": lambda x: [x >> 1],
+    "%r.new = sdiv T %x, 2": lambda x: [int(x / 2)],
+    "%r.new = call T @llvm.smax(T %x, T 1)": lambda x: [max(x, 1)],
+    "%r.even = shl T %x, 1\n%r.new = or disjoint T %r.even, 1": lambda x: [2 * x + 1],
+    "%r.next = add T %x, 1\n%r.new = select i1 %c, T %x, T %r.next": lambda x: [x, x + 1],
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,18 @@ class Index:
 
     def flag_for(self, f, numbers):
         return f.choose("", "nsw") if self.holds([*self.values, *numbers]) else ""
+
+
+def given_index(f, kind, values):
+    """From the input, so that no optimiser knows its range."""
+    index = Index(kind, values)
+    if f.caller:
+        return f.parameter(index, index, given_index(f.caller, kind, values))
+    place = f.input_bytes(
+        lambda: kind.pack([f.choose(*values) % (1 << kind.bits)]), kind.size, into=f.entry
+    )
+    f.lasting.append(Value(index, f.emit(None, f"%r = load {kind}, {place}", into=f.entry).name))
+    return f.lasting[-1]
 
 
 def sum_of_indexes(f):
@@ -62,12 +88,38 @@ def sum_of_indexes(f):
     return f.remember(Value(kind, f.emit(None, lines).name)) if len(kind.values) < 32 else None
 
 
+def derived_index(f):
+    known = f.known(lambda value: isinstance(value.kind, Index))
+    if not known or not (x := f.choose(*known)).kind.holds(x.kind.values):
+        return None
+    kind, (template, meaning) = x.kind.type, f.choose(*DERIVATIONS.items())
+    values = [result for value in x.kind.values for result in meaning(value)]
+    index = Index(f.choose(kind, *TYPES), range(min(values), max(values) + 1))
+    if not index.holds(values) or not x.kind.holds(values):
+        return None
+    if "%c" in template:
+        template = template.replace("%c", f.value(FLAG).name)
+    lines = template.replace("T", str(kind)).replace("%x", x.name)
+    resize = resizing(f, kind, index.type, "sext" if min(values) < 0 else None)
+    made = f.emit(None, lines, f"%r = {resize} {kind} %r.new to {index}")
+    return f.remember(Value(index, made.name))
+
+
+def resizing(f, source, target, extension=None):
+    if target.bits > source.bits:
+        return extension or f.choose("sext", "zext")
+    return "trunc" if target.bits < source.bits else "bitcast"
+
+
 def new_index(f):
-    if f.chance(0.3) and (total := sum_of_indexes(f)):
-        return total
+    if f.chance(0.5) and (made := f.choose(sum_of_indexes, derived_index)(f)):
+        return made
     if f.caller and f.chance(0.4):
         argument = any_index(f.caller)
         return f.parameter(argument.kind, argument.kind, argument)
+    if f.chance(0.3):
+        low = f.choose(0, 0, 1, -2, 100)
+        return given_index(f, f.choose(*TYPES), range(low, low + f.choose(2, 3, 4)))
     if f.chance(0.1):
         return Value(Index(WORD, range(f.program.threads)), "%row")
     kind, template = f.choose(*TYPES), f.choose(*SOURCES)
@@ -78,7 +130,7 @@ def new_index(f):
 
 def any_index(f):
     known = f.known(lambda value: isinstance(value.kind, Index))
-    return f.choose(*known[-2:]) if known and f.chance(0.8) else new_index(f)
+    return f.choose(*known[-2:]) if known and f.chance(0.7) else new_index(f)
 
 
 def linear_address(f, base, stride, steps):
@@ -119,20 +171,20 @@ def index_as_number(f, kind):
     if not isinstance(kind, Shape) or kind not in TYPES:
         return None
     index = any_index(f)
-    difference = kind.bits - index.kind.type.bits
-    resize = "trunc" if difference < 0 else f.choose("sext", "zext") if difference else "bitcast"
-    return f.emit(kind, f"%r = {resize} {index} to {kind}")
+    return f.emit(kind, f"%r = {resizing(f, index.kind.type, kind)} {index} to {kind}")
 
 
 def counted_loop(f, kind):
     """Up or down, tested at the top as in source code, and perhaps across a wrap of its counter."""
-    counter, step, most = f.choose(*TYPES), f.choose(1, 1, 1, -1, 2), f.choose(2, 3, 4, 7, 8)
+    counter, step, most = f.choose(*TYPES), f.choose(1, 1, 1, -1, 2), f.choose(2, 3, 4, 7, 8, 13)
     start = f.choose(0, 0, 1, -2, most, (1 << counter.bits - 1) - 2)
     last = start + step * (most - 1)
     index = Index(counter, range(min(start, last), max(start, last) + 1))
     is_exact = index.holds([start, last + step])
     test = f.choose("ne", ("slt" if step > 0 else "sgt") if is_exact else "ne")
-    limit = f"urem {f.value(counter)}, {most + 1}" if f.chance(0.6) else f"add {counter} 0, {most}"
+    limit = f"urem {f.value(counter)}, {most + 1}" if f.chance(0.3) else f"add {counter} 0, {most}"
+    if f.chance(0.5):
+        limit = f"add {given_index(f, counter, range(most + 1))}, 0"
 
     number, first = next(f.program.numbers), f.value(kind).name
     with f.scope(Value(kind, f"%v{number}.old"), Value(index, f"%v{number}.i")) as statements:

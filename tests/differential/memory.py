@@ -412,6 +412,26 @@ def take_apart(f):
     return True
 
 
+def neighbours(f, kind):
+    """Accesses side by side, in any order and with others between them. Back ends join those."""
+    count = f.choose(2, 3, 4, 8)
+    if not isinstance(kind, Shape) or kind.bits != 8 * kind.size or not fits(f, Array(count, kind)):
+        return None
+    stores, loaded = f.choose(0, 0.5, 1), []
+    base, alignment = address(f, region(f, stores > 0), count * kind.size)
+    for i in f.choose(range(count), f.seeded.sample(range(count), count)):
+        pointer = f.emit(base.kind, f"%r = getelementptr inbounds {kind}, {base}, i32 {i}")
+        operands = f"{pointer}, align {math.gcd(alignment, i * kind.size)}"
+        if f.chance(stores):
+            f.do(f"store {f.exact(kind)}, {operands}")
+        else:
+            loaded.append(f.remember(f.emit(kind, f"%r = load {kind}, {operands}")))
+        f.effects(int(f.chance(0.3)))
+    for value in loaded * (not f.caller):
+        f.observe(value, any_nan=True)
+    return f.choose(*loaded) if loaded else f.value(kind)
+
+
 def walk(f, kind):
     """A pointer goes up or down a region until it meets another, and swaps or only reads values."""
     count = f.program.region_size // max(kind.size, 1)
@@ -441,5 +461,5 @@ def walk(f, kind):
 
 
 PRODUCERS = {load: 5, atomic: 1, masked_load: 1, same_address: 1, assemble: 1, walk: 1}
-PRODUCERS |= {distance: 1, load_unless_null: 1}
+PRODUCERS |= {neighbours: 2, distance: 1, load_unless_null: 1}
 EFFECTS = {store: 4, transfer: 3, masked_store: 1, take_apart: 1}

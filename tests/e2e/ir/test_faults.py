@@ -279,6 +279,39 @@ def test_two_strides_may_meet_late(warm_daemon, route):
     assert_it_computes(text, assembled(warm_daemon, text, **route))
 
 
+@ROUTES
+@pytest.mark.parametrize(
+    ("kind", "x", "step"), [("i8", 127, 1), ("i16", 32767, 1), ("i32", 2**31 + 1, 2 - 2**31)]
+)
+def test_an_index_may_wrap(warm_daemon, kind, x, step, route):
+    text = f"""define ptx_kernel void @k(ptr %p, {kind} %x, {kind} %rounds, i64 %offset) {{
+          %base = getelementptr i8, ptr %p, i64 %offset
+          br label %round
+        round:
+          %i = phi {kind} [0, %0], [%next, %round]
+          %y = xor {kind} %x, %i
+          %sum = add {kind} %y, {step}
+          %index = sext {kind} %sum to i64
+          %pair = getelementptr inbounds [2 x i64], ptr %base, i64 %index
+          %second = getelementptr inbounds i64, ptr %pair, i64 1
+          %a = load i64, ptr %pair
+          %b = load i16, ptr %second
+          %next = add {kind} %i, 1
+          %is_last = icmp eq {kind} %next, %rounds
+          br i1 %is_last, label %end, label %round
+        end:
+          %other = getelementptr i64, ptr %p, i64 1
+          store i64 %a, ptr %p
+          store i16 %b, ptr %other
+          ret void
+        }}"""
+    size = int(kind[1:]) // 8
+    index = int.from_bytes(((x + step) % 256**size).to_bytes(size, "little"), "little", signed=True)
+    arguments = [n.to_bytes(size, "little") for n in (x, 1)] + [struct.pack("q", 16 - 16 * index)]
+    ptx = assembled(warm_daemon, text, **route)
+    assert run_kernel(ptx, [0, 0, 7, 8], arguments)[:2] == [7, 8]
+
+
 DESCENDING_INDEXES = {
     "factor": "%down = mul nsw i32 %x, -3  %index = add nsw i32 %down, 20",
     "factor-passed": "%down = call i32 @times(i32 %x, i32 -3)  %index = add nsw i32 %down, 20",

@@ -63,6 +63,10 @@ static bool may_join_halves(Unit *unit, Value access) {
            !LLVMIsAAllocaInst(LLVMGetOperand(access, address_index(access)));
 }
 
+static bool is_kernel_argument(Value object) {
+    return LLVMIsAArgument(object) && is_kernel(LLVMGetParamParent(object));
+}
+
 static bool is_in_narrow_parameter(Value address) {
     LLVMAttributeRef alignment = parameter_attribute(underlying_object(address), "align");
 
@@ -93,6 +97,24 @@ static bool may_lose_sign_bits(Unit *unit, Value instruction) {
     if (LLVMIsABitCastInst(instruction))
         return !LLVMIsABinaryOperator(x);
     return lane_type(type) != type || (!LLVMIsAAllocaInst(x) && !is_in_narrow_parameter(x));
+}
+
+/* It also makes such a vector of a word in a variable, if one half of that is written alone. */
+static bool may_be_half_of_word(Unit *unit, Value instruction) {
+    Value load = LLVMIsABitCastInst(instruction) ? LLVMGetOperand(instruction, 0) : instruction;
+
+    if (!is_modern_reader(unit) || LLVMTypeOf(instruction) != integer_type(unit, 32) ||
+        !LLVMIsALoadInst(load) || LLVMGetVolatile(load) || !is_seen(instruction) ||
+        (load != instruction && !type_is(LLVMTypeOf(load), LLVMFloatTypeKind)))
+        return false;
+
+    Value object = underlying_object(LLVMGetOperand(load, 0));
+
+    if (LLVMIsAAllocaInst(object))
+        return size_of(unit, LLVMGetAllocatedType(object)) > 4 ||
+               LLVMGetOperand(object, 0) != number_like(LLVMGetOperand(object, 0), 1);
+    return (space_of(object) == SPACE_GENERIC || space_of(object) == SPACE_LOCAL) &&
+           !LLVMIsAConstant(object) && !is_kernel_argument(object);
 }
 
 static Value hide_load(Unit *unit, const Operation *op) {
@@ -198,9 +220,7 @@ static bool may_stall_inference(Unit *unit, Value cast) {
 
     Value pointer = LLVMGetOperand(cast, 0), object = underlying_object(pointer);
 
-    if (LLVMIsAArgument(object) && is_kernel(LLVMGetParamParent(object)))
-        return false;
-    return !is_hidden(object) && !LLVMIsAConstant(object) &&
+    return !is_kernel_argument(object) && !is_hidden(object) && !LLVMIsAConstant(object) &&
            LLVMTypeOf(object) == LLVMTypeOf(pointer);
 }
 
@@ -214,6 +234,21 @@ static bool counts_on_local(Unit *unit, Value cast) {
 
 static Value hide_operand(Unit *unit, const Operation *op) {
     return emit_cast(unit, LLVMAddrSpaceCast, emit_hidden(unit, op->x), op->type);
+}
+
+/* LLVM's search for address spaces gives null any space, and then cannot rewrite an offset of it.
+ */
+static bool starts_at_null(Unit *unit, Value gep) {
+    return unit->backend == BACKEND_LLVM &&
+           LLVMGetOperand(gep, 0) == LLVMConstNull(pointer_type(unit, SPACE_GENERIC));
+}
+
+static Value hide_base(Unit *unit, const Operation *op) {
+    Value copy = LLVMInstructionClone(op->instruction);
+
+    LLVMSetOperand(copy, 0, emit_hidden(unit, op->x));
+    LLVMInsertIntoBuilder(unit->builder, copy);
+    return copy;
 }
 
 Value hide_result(Unit *unit, const Operation *op) {
@@ -239,6 +274,8 @@ const Rule hiding_rules[] = {
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_join_halves},
     {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_lose_sign_bits},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMBitCast, .applies = may_lose_sign_bits},
+    {NULL, hide_load, RULE_CORE, .opcode = LLVMLoad, .applies = may_be_half_of_word},
+    {NULL, hide_result, RULE_CORE, .opcode = LLVMBitCast, .applies = may_be_half_of_word},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMPtrToInt, .applies = may_lose_sign_bits},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
@@ -249,6 +286,7 @@ const Rule hiding_rules[] = {
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
     {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
     {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
+    {NULL, hide_base, RULE_CORE, .opcode = LLVMGetElementPtr, .applies = starts_at_null},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMInsertElement, .applies = may_lose_index},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMExtractElement, .applies = may_lose_index},
     {0},

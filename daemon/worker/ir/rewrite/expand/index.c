@@ -1,6 +1,6 @@
 /*
- * libNVVM misjudges addresses whose index goes down, and counters that wrap. Its optimiser makes
- * these patterns from many others, so a move hides whatever may become one.
+ * Back ends misjudge indexes and counters that go down or wrap. An optimiser makes these patterns
+ * from many others, so a move hides whatever may become one.
  */
 
 #include "daemon/worker/ir/core.h"
@@ -9,6 +9,7 @@
 
 /* More than libNVVM unrolls of a loop whose count it knows only a bound of. */
 #define MAX_ROUNDS 32
+#define LARGE_STEP (1 << 30)
 
 static bool is_given_to_old_reader(Unit *unit, Value instruction) {
     return is_old_reader(unit) && core_has(unit, instruction);
@@ -52,13 +53,58 @@ static bool negates_flag(Unit *unit, Value instruction) {
            is_seen(instruction);
 }
 
+/* An optimiser also narrows a sum that is cut short afterwards. */
+static bool may_wrap(Value sum, unsigned bits) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(sum);
+
+    if ((opcode != LLVMAdd && opcode != LLVMSub) || width_of(sum) > 64 ||
+        (LLVMGetNSW(sum) && width_of(sum) == bits))
+        return false;
+    for (unsigned side = 0; side < 2; side++) {
+        Value step = LLVMIsAConstantInt(LLVMGetOperand(sum, side));
+
+        if (step && (bits < 32 || LLVMConstIntGetSExtValue(step) / LARGE_STEP != 0))
+            return true;
+    }
+    return false;
+}
+
+static bool has_wrapping_sum(Unit *unit, Value narrow) {
+    Values terms = terms_of(unit, narrow);
+
+    array_foreach (term, &terms)
+        if (may_wrap(*term, width_of(narrow)))
+            return true;
+    return false;
+}
+
+/*
+ * All back ends move the constant in `p[(short)(x + 1)]` out of the index, as if that could not
+ * wrap. With 32 bits and a small constant, a wrap would reach a billion elements below p.
+ */
+static bool may_wrap_unseen(Unit *unit, Value index) {
+    Values terms = terms_of(unit, index);
+
+    if (!is_machine_width(width_of(index)) || LLVMTypeOf(index) != lane_type(LLVMTypeOf(index)))
+        return false;
+    array_foreach (term, &terms) {
+        Value narrow = LLVMIsASExtInst(*term) ? LLVMGetOperand(*term, 0) : *term;
+
+        if ((narrow != *term || narrow == index) && width_of(narrow) < 64 &&
+            has_wrapping_sum(unit, narrow))
+            return true;
+    }
+    return false;
+}
+
 static Value hide_indexes(Unit *unit, const Operation *op) {
     Value copy = NULL;
 
     for (int i = 1; i < LLVMGetNumOperands(op->instruction); i++) {
         Value index = LLVMGetOperand(op->instruction, i);
 
-        if (LLVMIsAConstant(index) || !may_be_negated_flag(unit, index))
+        if (LLVMIsAConstant(index) || is_moved(index) ||
+            !(may_be_negated_flag(unit, index) || may_wrap_unseen(unit, index)))
             continue;
         copy = copy ?: LLVMInstructionClone(op->instruction);
         LLVMSetOperand(copy, i, emit_hidden(unit, index));
