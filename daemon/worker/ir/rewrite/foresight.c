@@ -1,20 +1,24 @@
 #include "daemon/worker/ir/rewrite/foresight.h"
 
+#define MAX_CONSTANTS 16
 #define MAX_DEPTH 16
-#define MAX_STEPS 512
-#define MAX_DISTANCE 256 /* in instructions, from a load back to the store that it reads */
+#define MAX_STEPS 1024
+#define MAX_DISTANCE 32 /* in instructions, from a load back to the store that it reads */
 
-/* False, and then nothing is to be left, if the search has gone far enough. */
-static bool enter(Foresight *search) {
-    if (search->depth == MAX_DEPTH || search->steps == MAX_STEPS)
-        return false;
-    search->depth++;
-    search->steps++;
-    return true;
+bool findings_contain(const Findings *found, Value x) {
+    for (unsigned i = 0; i < found->count; i++)
+        if (found->items[i] == x)
+            return true;
+    return false;
 }
 
-static void leave(Foresight *search) {
-    search->depth--;
+void findings_add(Findings *found, Value x) {
+    if (found->count < MAX_FINDINGS && !findings_contain(found, x))
+        found->items[found->count++] = x;
+}
+
+static bool take_step(Foresight *search) {
+    return search->steps++ < MAX_STEPS;
 }
 
 static bool stores_for(Value store, Value load) {
@@ -22,17 +26,18 @@ static bool stores_for(Value store, Value load) {
            LLVMTypeOf(LLVMGetOperand(store, 0)) == LLVMTypeOf(load);
 }
 
-static void add_stored(Unit *unit, Value load, Values *sources) {
+static void add_stored(Foresight *search, Value load, Findings *sources) {
     Value earlier = load;
 
     for (unsigned i = 0; i < MAX_DISTANCE && (earlier = LLVMGetPreviousInstruction(earlier)); i++)
-        if (stores_for(earlier, load)) {
-            *array_push(unit->arena, sources) = LLVMGetOperand(earlier, 0);
+        if (stores_for(earlier, load))
+            return findings_add(sources, LLVMGetOperand(earlier, 0));
+    use_foreach (use, LLVMGetOperand(load, 0)) {
+        if (!take_step(search))
             return;
-        }
-    use_foreach (use, LLVMGetOperand(load, 0))
         if (stores_for(LLVMGetUser(use), load))
-            *array_push(unit->arena, sources) = LLVMGetOperand(LLVMGetUser(use), 0);
+            findings_add(sources, LLVMGetOperand(LLVMGetUser(use), 0));
+    }
 }
 
 static bool is_plain_call(Value call, Value function) {
@@ -40,111 +45,99 @@ static bool is_plain_call(Value call, Value function) {
            LLVMGetCalledFunctionType(call) == LLVMGlobalGetValueType(function);
 }
 
-static void add_arguments(Unit *unit, Value parameter, Values *sources) {
+static void add_arguments(Foresight *search, Value parameter, Findings *sources) {
     Value function = LLVMGetParamParent(parameter);
     unsigned index = 0;
 
     while (LLVMGetParam(function, index) != parameter)
         index++;
-    use_foreach (use, function)
+    use_foreach (use, function) {
+        if (!take_step(search))
+            return;
         if (is_plain_call(LLVMGetUser(use), function))
-            *array_push(unit->arena, sources) = LLVMGetOperand(LLVMGetUser(use), index);
+            findings_add(sources, LLVMGetOperand(LLVMGetUser(use), index));
+    }
 }
 
-static void add_results(Unit *unit, Value call, Values *sources) {
+static void add_results(Foresight *search, Value call, Findings *sources) {
     Value callee = LLVMIsAFunction(LLVMGetCalledValue(call));
 
     if (!callee || !is_plain_call(call, callee))
         return;
-    block_foreach (block, callee)
+    block_foreach (block, callee) {
+        if (!take_step(search))
+            return;
         if (LLVMIsAReturnInst(LLVMGetBasicBlockTerminator(block)))
-            *array_push(unit->arena, sources) =
-                LLVMGetOperand(LLVMGetBasicBlockTerminator(block), 0);
+            findings_add(sources, LLVMGetOperand(LLVMGetBasicBlockTerminator(block), 0));
+    }
 }
 
-Values sources_of(Unit *unit, Value x) {
-    Values sources = {0};
-
+void add_sources(Foresight *search, Value x, Findings *sources) {
     if (LLVMIsAArgument(x))
-        add_arguments(unit, x, &sources);
+        add_arguments(search, x, sources);
     else if (LLVMIsALoadInst(x) && LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
-        add_stored(unit, x, &sources);
+        add_stored(search, x, sources);
     else if (LLVMIsACallInst(x))
-        add_results(unit, x, &sources);
+        add_results(search, x, sources);
     else if (LLVMIsASelectInst(x) || LLVMIsAPHINode(x) || LLVMIsAFreezeInst(x))
-        for (int i = LLVMIsASelectInst(x) ? 1 : 0; i < LLVMGetNumOperands(x); i++)
-            *array_push(unit->arena, &sources) = LLVMGetOperand(x, i);
-    return sources;
+        for (int i = !!LLVMIsASelectInst(x); i < LLVMGetNumOperands(x) && take_step(search); i++)
+            findings_add(sources, LLVMGetOperand(x, i));
 }
 
-static void add_terms(Foresight *search, Value x, Values *terms) {
-    if (!enter(search))
-        return;
+Findings terms_of(Value x) {
+    Findings terms = {.count = 1, .items = {x}};
+    Foresight search = {0};
 
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(x);
-    bool is_sum = opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMOr || LLVMIsACastInst(x);
-    Values sources = sources_of(search->unit, x);
+    for (unsigned i = 0; i < terms.count && terms.count < MAX_FINDINGS; i++) {
+        Value term = terms.items[i];
+        LLVMOpcode opcode = LLVMGetInstructionOpcode(term);
 
-    *array_push(search->unit->arena, terms) = x;
-    for (int i = 0; is_sum && i < LLVMGetNumOperands(x); i++)
-        add_terms(search, LLVMGetOperand(x, i), terms);
-    array_foreach (source, &sources)
-        add_terms(search, *source, terms);
-    leave(search);
-}
-
-Values terms_of(Unit *unit, Value x) {
-    Values terms = {0};
-
-    add_terms(&(Foresight){unit}, x, &terms);
+        if (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMOr || LLVMIsACastInst(term))
+            for (int j = 0; j < LLVMGetNumOperands(term); j++)
+                findings_add(&terms, LLVMGetOperand(term, j));
+        else
+            add_sources(&search, term, &terms);
+    }
     return terms;
 }
 
-bool constants_contain(const Constants *values, Value constant) {
-    for (unsigned i = 0; i < values->count; i++)
-        if (values->items[i] == constant)
-            return true;
-    return false;
+static void add_constant(Findings *values, Value constant) {
+    if (LLVMIsAConstantInt(constant) && values->count < MAX_CONSTANTS)
+        findings_add(values, constant);
 }
 
-static void add(Constants *values, Value constant) {
-    if (LLVMIsAConstantInt(constant) && values->count < MAX_CONSTANTS &&
-        !constants_contain(values, constant))
-        values->items[values->count++] = constant;
-}
-
-static bool add_flag(Constants *values, Value model) {
-    add(values, number_like(model, 0));
-    add(values, number_like(model, 1));
+static bool add_flag(Findings *values, Value model) {
+    add_constant(values, number_like(model, 0));
+    add_constant(values, number_like(model, 1));
     values->is_chosen = true;
     return true;
 }
 
 /* The builder folds these, and so emits nothing. */
-static bool foresee_arithmetic(Foresight *search, Value x, Constants *values) {
+static bool foresee_arithmetic(Foresight *search, Value x, Findings *values) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(x);
-    Constants left = {0}, right = {0};
+    Findings left = {0}, right = {0};
 
     if (!foresee(search, LLVMGetOperand(x, 0), &left) ||
         (LLVMIsABinaryOperator(x) && !foresee(search, LLVMGetOperand(x, 1), &right)))
         return false;
     for (unsigned i = 0; i < left.count; i++) {
         if (LLVMIsACastInst(x))
-            add(values, emit_cast(search->unit, opcode, left.items[i], LLVMTypeOf(x)));
+            add_constant(values, emit_cast(search->unit, opcode, left.items[i], LLVMTypeOf(x)));
         for (unsigned j = 0; j < right.count; j++)
-            add(values,
-                LLVMBuildBinOp(search->unit->builder, opcode, left.items[i], right.items[j], ""));
+            add_constant(values, LLVMBuildBinOp(search->unit->builder, opcode, left.items[i],
+                                                right.items[j], ""));
     }
     values->is_chosen |= left.is_chosen || right.is_chosen;
     return true;
 }
 
 /* Each call is inlined by itself, so one that passes what is known is enough for a parameter. */
-static bool foresee_sources(Foresight *search, Value x, Constants *values) {
-    Values sources = sources_of(search->unit, x);
-    Constants found = *values;
+static bool foresee_sources(Foresight *search, Value x, Findings *values) {
+    Findings sources = {0}, found = *values;
     bool is_known = false;
 
+    add_sources(search, x, &sources);
     array_foreach (source, &sources)
         if (foresee(search, *source, &found))
             is_known = true;
@@ -155,24 +148,25 @@ static bool foresee_sources(Foresight *search, Value x, Constants *values) {
     return is_known;
 }
 
-bool foresee(Foresight *search, Value x, Constants *values) {
+bool foresee(Foresight *search, Value x, Findings *values) {
     if (!type_is(LLVMTypeOf(x), LLVMIntegerTypeKind))
         return false;
     if (LLVMIsAConstant(x)) {
-        add(values, x);
+        add_constant(values, x);
         return true;
     }
     if (width_of(x) == 1)
         return add_flag(values, x);
     if (LLVMIsALoadInst(x) && !LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
         return search->memory_holds_flags && add_flag(values, x);
-    if (!enter(search))
+    if (search->depth == MAX_DEPTH || !take_step(search))
         return false;
+    search->depth++;
 
     bool is_known = LLVMIsABinaryOperator(x) || LLVMIsACastInst(x)
                         ? foresee_arithmetic(search, x, values)
                         : foresee_sources(search, x, values);
 
-    leave(search);
+    search->depth--;
     return is_known;
 }

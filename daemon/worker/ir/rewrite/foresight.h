@@ -1,13 +1,14 @@
 #pragma once
 
 /*
- * What libNVVM's optimiser may find a value to be, once it has put variables into registers,
- * inlined functions and unrolled loops. Every search is bounded, and gives up rather than guesses.
+ * What an optimiser may find a value to be, once it has put variables into registers, inlined
+ * functions and unrolled loops. A search looks at the nearest few values only, so that its cost
+ * does not grow with the module.
  */
 
 #include "daemon/worker/ir/emit.h"
 
-#define MAX_CONSTANTS 16
+#define MAX_FINDINGS 64
 
 typedef struct Foresight {
     Unit *unit;
@@ -16,19 +17,19 @@ typedef struct Foresight {
     unsigned depth, steps;
 } Foresight;
 
-typedef struct Constants {
-    Value items[MAX_CONSTANTS];
+/* A set in the order of finding. What does not fit is left out. */
+typedef struct Findings {
     unsigned count;
-    bool is_chosen; /* at run time, and not only by who calls */
-} Constants;
+    bool is_chosen; /* of constants: at run time, and not only by who calls */
+    Value items[MAX_FINDINGS];
+} Findings;
 
-/* The options of a choice, what a variable was given, a parameter's arguments, a callee's results.
- */
-Values sources_of(Unit *unit, Value x);
-/* It, whatever it may stand for, and all that is converted, added or subtracted to make it. */
-Values terms_of(Unit *unit, Value x);
+bool findings_contain(const Findings *found, Value x);
+void findings_add(Findings *found, Value x);
 
-/* Adds values that x can have. False if it depends on more than flags and constants, or on itself.
- */
-bool foresee(Foresight *search, Value x, Constants *values);
-bool constants_contain(const Constants *values, Value constant);
+/* Adds a choice's options, a variable's values, a parameter's arguments or a call's results. */
+void add_sources(Foresight *search, Value x, Findings *sources);
+/* It, its sources, and all that is converted, added or subtracted to make it. */
+Findings terms_of(Value x);
+/* Adds constants that x can be. False if it depends on more than flags, or on itself. */
+bool foresee(Foresight *search, Value x, Findings *values);

@@ -7,7 +7,6 @@
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/rewrite/expand/parts.h"
 #include "daemon/worker/ir/rewrite/foresight.h"
-#include "daemon/worker/ir/symbols.h"
 
 #define MAX_USE_DEPTH 4
 
@@ -188,10 +187,9 @@ static bool is_zero(Value x) {
     return is_real(x, 0.0) || is_real(x, -0.0);
 }
 
-/* Of a comparison with a zero. A max with +0 is right, as is a min with -0, and too common to lose.
- */
+/* A max with +0 is right, as is a min with -0, and too common to lose. */
 static bool keeps_zeros_apart(Value test, Value user) {
-    if (!LLVMIsASelectInst(user))
+    if (!LLVMIsASelectInst(user) || LLVMTypeOf(user) != LLVMTypeOf(LLVMGetOperand(test, 0)))
         return false;
     if (has_flag(user, LLVMFastMathNoSignedZeros))
         return true;
@@ -237,18 +235,18 @@ static bool mixes_up_zeros(Unit *unit, Value test) {
     return false;
 }
 
-/* Optimisers take the greater of x and a limit twice for once, though each may treat a NaN its way.
- */
+/* Optimisers drop a second bound by the same limit, even if only that one replaces a NaN. */
 static bool may_bound_again(Unit *unit, Value test) {
-    if (!compares_order(test) || has_flag(test, LLVMFastMathNoNaNs))
+    Value x = LLVMGetOperand(test, 0);
+
+    (void)unit;
+    if (!compares_order(test) || has_flag(test, LLVMFastMathNoNaNs) || is_hidden_here(x))
         return false;
 
-    Values lefts = terms_of(unit, LLVMGetOperand(test, 0));
-    Values rights = terms_of(unit, LLVMGetOperand(test, 1));
-    Map is_left = set_of(unit->arena, lefts);
+    Findings lefts = terms_of(x), rights = terms_of(LLVMGetOperand(test, 1));
 
     array_foreach (right, &rights)
-        if (set_has(&is_left, *right) && !is_hidden_here(LLVMGetOperand(test, 0)))
+        if (LLVMTypeOf(*right) == LLVMTypeOf(x) && findings_contain(&lefts, *right))
             return true;
     return false;
 }

@@ -67,6 +67,8 @@ Expansion emit_again;
 Expansion expand_to_itself;
 /* The same operation, and a move after it. */
 Expansion hide_result;
+/* The same instruction, with a move before one operand. */
+Value emit_hiding_operand(Unit *unit, Value instruction, unsigned operand);
 /* Whether it is a result of inline PTX, and whether it is a cast of one. */
 bool is_assembly(Value value);
 bool is_hidden(Value x);

@@ -149,6 +149,14 @@ static bool makes_halves(Unit *unit, Value cast) {
     return must_hide(unit, cast, LLVMTypeOf(cast)) && !is_assembly(LLVMGetOperand(cast, 0));
 }
 
+/* It loads a read-only i128 as eight halves if it is used as such, and cannot split those. */
+static bool cuts_half_from_wide(Unit *unit, Value cast) {
+    Value bits = LLVMIsATruncInst(LLVMGetOperand(cast, 0));
+
+    return is_old_reader(unit) && type_is(LLVMTypeOf(cast), LLVMHalfTypeKind) && bits &&
+           width_of(LLVMGetOperand(bits, 0)) > 64;
+}
+
 static Value hide_bits(Unit *unit, const Operation *op) {
     Type bits = integer_type(unit, type_bits(unit, LLVMTypeOf(op->x)));
     Value hidden = emit_opaque(unit, emit_cast(unit, LLVMBitCast, op->x, bits));
@@ -236,19 +244,53 @@ static Value hide_operand(Unit *unit, const Operation *op) {
     return emit_cast(unit, LLVMAddrSpaceCast, emit_hidden(unit, op->x), op->type);
 }
 
-/* LLVM's search for address spaces gives null any space, and then cannot rewrite an offset of it.
+/* A step from a choice may be taken from each option, and chosen before the next step. */
+static bool stays_in_space(Value address, Value object) {
+    bool is_chosen = LLVMIsASelectInst(object) || LLVMIsAPHINode(object);
+
+    use_foreach (use, address) {
+        Value user = LLVMGetUser(use);
+
+        if (!LLVMIsALoadInst(user) && (!LLVMIsAGetElementPtrInst(user) || is_chosen) &&
+            !(LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != address))
+            return false;
+    }
+    return true;
+}
+
+static bool steps_back(const Unit *unit, Value gep) {
+    uint64_t offset = 0;
+    Type type = NULL;
+
+    for (int i = 1; i < LLVMGetNumOperands(gep); i++)
+        gep_step(unit, gep, i, &type, &offset);
+    return (int64_t)offset < 0;
+}
+
+/*
+ * LLVM's back end computes a generic address in the space of its base. It fails on null, which has
+ * every space. And in 32 bits, a step to below the space's start does not come back.
  */
-static bool starts_at_null(Unit *unit, Value gep) {
-    return unit->backend == BACKEND_LLVM &&
-           LLVMGetOperand(gep, 0) == LLVMConstNull(pointer_type(unit, SPACE_GENERIC));
+static bool may_leave_space(Unit *unit, Value gep) {
+    Value base = LLVMGetOperand(gep, 0), object = underlying_object(base);
+
+    if (unit->backend != BACKEND_LLVM || LLVMTypeOf(base) != pointer_type(unit, SPACE_GENERIC))
+        return false;
+    return LLVMIsNull(base) ||
+           (layout_is_short(unit->module) && !LLVMIsInBounds(gep) && !is_hidden(object) &&
+            !is_kernel_argument(object) && steps_back(unit, gep) && !stays_in_space(gep, object));
+}
+
+Value emit_hiding_operand(Unit *unit, Value instruction, unsigned operand) {
+    Value copy = LLVMInstructionClone(instruction);
+
+    LLVMSetOperand(copy, operand, emit_hidden(unit, LLVMGetOperand(instruction, operand)));
+    LLVMInsertIntoBuilder(unit->builder, copy);
+    return copy;
 }
 
 static Value hide_base(Unit *unit, const Operation *op) {
-    Value copy = LLVMInstructionClone(op->instruction);
-
-    LLVMSetOperand(copy, 0, emit_hidden(unit, op->x));
-    LLVMInsertIntoBuilder(unit->builder, copy);
-    return copy;
+    return emit_hiding_operand(unit, op->instruction, 0);
 }
 
 Value hide_result(Unit *unit, const Operation *op) {
@@ -283,10 +325,11 @@ const Rule hiding_rules[] = {
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_cut_load},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
+    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = cuts_half_from_wide},
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
     {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
     {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
-    {NULL, hide_base, RULE_CORE, .opcode = LLVMGetElementPtr, .applies = starts_at_null},
+    {NULL, hide_base, RULE_CORE, .opcode = LLVMGetElementPtr, .applies = may_leave_space},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMInsertElement, .applies = may_lose_index},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMExtractElement, .applies = may_lose_index},
     {0},

@@ -15,6 +15,10 @@ static bool is_given_to_old_reader(Unit *unit, Value instruction) {
     return is_old_reader(unit) && core_has(unit, instruction);
 }
 
+static bool is_word(Value x) {
+    return type_is(LLVMTypeOf(x), LLVMIntegerTypeKind) && is_machine_width(width_of(x));
+}
+
 /* Unlike one that is extended afterwards, it has no known bits. */
 static bool is_moved(Value x) {
     return is_assembly(LLVMIsATruncInst(x) ? LLVMGetOperand(x, 0) : x);
@@ -30,12 +34,11 @@ static bool is_negation(Value x) {
  */
 static bool may_be_negated_flag(Unit *unit, Value x) {
     Foresight search = {unit, .memory_holds_flags = is_negation(x)};
-    Constants values = {0};
+    Findings values = {0};
 
-    return unit->backend == BACKEND_NVVM && is_machine_width(width_of(x)) &&
-           foresee(&search, x, &values) && values.is_chosen &&
-           constants_contain(&values, number_like(x, 0)) &&
-           constants_contain(&values, number_like(x, -1));
+    return unit->backend == BACKEND_NVVM && foresee(&search, x, &values) && values.is_chosen &&
+           findings_contain(&values, number_like(x, 0)) &&
+           findings_contain(&values, number_like(x, -1));
 }
 
 static bool negates(Value instruction) {
@@ -48,9 +51,8 @@ static bool negates(Value instruction) {
 
 /* The result may reach an address by ways that cannot be followed back. */
 static bool negates_flag(Unit *unit, Value instruction) {
-    return width_of(instruction) && negates(instruction) &&
-           may_be_negated_flag(unit, instruction) && core_has(unit, instruction) &&
-           is_seen(instruction);
+    return is_word(instruction) && negates(instruction) && may_be_negated_flag(unit, instruction) &&
+           core_has(unit, instruction) && is_seen(instruction);
 }
 
 /* An optimiser also narrows a sum that is cut short afterwards. */
@@ -69,63 +71,41 @@ static bool may_wrap(Value sum, unsigned bits) {
     return false;
 }
 
-static bool has_wrapping_sum(Unit *unit, Value narrow) {
-    Values terms = terms_of(unit, narrow);
-
-    array_foreach (term, &terms)
-        if (may_wrap(*term, width_of(narrow)))
-            return true;
-    return false;
-}
-
 /*
  * All back ends move the constant in `p[(short)(x + 1)]` out of the index, as if that could not
  * wrap. With 32 bits and a small constant, a wrap would reach a billion elements below p.
  */
-static bool may_wrap_unseen(Unit *unit, Value index) {
-    Values terms = terms_of(unit, index);
+static bool may_wrap_unseen(Value index) {
+    Findings terms = terms_of(index);
+    unsigned narrowest = width_of(index);
 
-    if (!is_machine_width(width_of(index)) || LLVMTypeOf(index) != lane_type(LLVMTypeOf(index)))
-        return false;
-    array_foreach (term, &terms) {
-        Value narrow = LLVMIsASExtInst(*term) ? LLVMGetOperand(*term, 0) : *term;
-
-        if ((narrow != *term || narrow == index) && width_of(narrow) < 64 &&
-            has_wrapping_sum(unit, narrow))
+    array_foreach (term, &terms)
+        if (LLVMIsASExtInst(*term) && width_of(LLVMGetOperand(*term, 0)) > 1)
+            narrowest = MIN(narrowest, width_of(LLVMGetOperand(*term, 0)));
+    array_foreach (term, &terms)
+        if (narrowest < 64 && may_wrap(*term, narrowest))
             return true;
-    }
     return false;
 }
 
-static Value hide_indexes(Unit *unit, const Operation *op) {
-    Value copy = NULL;
-
+static Value hide_index(Unit *unit, const Operation *op) {
     for (int i = 1; i < LLVMGetNumOperands(op->instruction); i++) {
         Value index = LLVMGetOperand(op->instruction, i);
 
-        if (LLVMIsAConstant(index) || is_moved(index) ||
-            !(may_be_negated_flag(unit, index) || may_wrap_unseen(unit, index)))
-            continue;
-        copy = copy ?: LLVMInstructionClone(op->instruction);
-        LLVMSetOperand(copy, i, emit_hidden(unit, index));
+        if (is_word(index) && !LLVMIsAConstant(index) && !is_moved(index) &&
+            (may_be_negated_flag(unit, index) || may_wrap_unseen(index)))
+            return emit_hiding_operand(unit, op->instruction, i);
     }
-    if (copy)
-        LLVMInsertIntoBuilder(unit->builder, copy);
-    return copy;
+    return NULL;
 }
 
-/*
- * LLVM 7 takes the factor in a widened `x * -3` for a huge positive one. So it concludes that a
- * store there misses its neighbours, and keeps their old values. It narrows a product of 64 bits
- * whose operands are small.
- */
-static bool may_be_misread(Unit *unit, Value instruction) {
-    return is_given_to_old_reader(unit, instruction) && is_machine_width(width_of(instruction)) &&
+static bool is_word_for_old_reader(Unit *unit, Value instruction) {
+    return is_given_to_old_reader(unit, instruction) && is_word(instruction) &&
            is_seen(instruction);
 }
 
-static bool has_negation(Unit *unit, Value sum) {
-    Values terms = terms_of(unit, sum);
+static bool has_negation(Value sum) {
+    Findings terms = terms_of(sum);
 
     array_foreach (term, &terms)
         if (is_negation(*term))
@@ -134,20 +114,25 @@ static bool has_negation(Unit *unit, Value sum) {
 }
 
 /* A shift's factor is its amount. */
-static Constants factors_at(Unit *unit, Value product, unsigned side) {
+static Findings factors_at(Unit *unit, Value product, unsigned side) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(product);
-    Constants values = {0};
+    Findings values = {0};
 
     if (opcode == LLVMMul || (opcode == LLVMShl && side == 1))
         foresee(&(Foresight){unit, .takes_any_way = true}, LLVMGetOperand(product, side), &values);
     return values;
 }
 
+/*
+ * LLVM 7 takes the factor in a widened `x * -3` for a huge positive one. So it concludes that a
+ * store there misses its neighbours, and keeps their old values. It narrows a product of 64 bits
+ * whose operands are small.
+ */
 static bool may_have_negative_factor(Unit *unit, Value product) {
-    if (!may_be_misread(unit, product))
+    if (!is_word_for_old_reader(unit, product))
         return false;
     for (unsigned side = 0; side < 2; side++) {
-        Constants factors = factors_at(unit, product, side);
+        Findings factors = factors_at(unit, product, side);
         Value other = LLVMGetOperand(product, !side);
 
         if (factors.count == 0 || LLVMIsAConstant(other))
@@ -155,14 +140,14 @@ static bool may_have_negative_factor(Unit *unit, Value product) {
         for (unsigned i = 0; i < factors.count; i++)
             if (LLVMConstIntGetSExtValue(factors.items[i]) < 0)
                 return true;
-        if (has_negation(unit, other))
+        if (has_negation(other))
             return true;
     }
     return false;
 }
 
 static bool has_constant_multiple(Unit *unit, Value sum) {
-    Values terms = terms_of(unit, sum);
+    Findings terms = terms_of(sum);
 
     array_foreach (term, &terms)
         if (factors_at(unit, *term, 0).count || factors_at(unit, *term, 1).count)
@@ -175,8 +160,8 @@ static bool may_be_same(Value x, Value y) {
                       LLVMGetOperand(x, 0) == LLVMGetOperand(y, 0));
 }
 
-static bool subtracts(Unit *unit, Value sum, Value x) {
-    Values terms = terms_of(unit, sum);
+static bool subtracts(Value sum, Value x) {
+    Findings terms = terms_of(sum);
 
     array_foreach (term, &terms)
         if (LLVMGetInstructionOpcode(*term) == LLVMSub && may_be_same(LLVMGetOperand(*term, 1), x))
@@ -188,21 +173,17 @@ static bool subtracts(Unit *unit, Value sum, Value x) {
 static bool may_make_negative_factor(Unit *unit, Value difference) {
     Value x = LLVMGetOperand(difference, 1);
 
-    if (is_moved(x) || !may_be_misread(unit, difference) ||
-        foresee(&(Foresight){unit}, x, &(Constants){0}))
+    if (LLVMIsAConstant(x) || is_moved(x) || !is_word_for_old_reader(unit, difference))
         return false;
-    return has_constant_multiple(unit, x) || subtracts(unit, LLVMGetOperand(difference, 0), x);
+    return has_constant_multiple(unit, x) || subtracts(LLVMGetOperand(difference, 0), x);
 }
 
 static Value hide_subtrahend(Unit *unit, const Operation *op) {
-    Operation hidden = *op;
-
-    hidden.y = emit_hidden(unit, op->y);
-    return emit_again(unit, &hidden);
+    return emit_hiding_operand(unit, op->instruction, 1);
 }
 
 static bool may_wrap_as_signed(Unit *unit, Value counter) {
-    Constants values = {0};
+    Findings values = {0};
 
     foresee(&(Foresight){unit, .takes_any_way = true}, counter, &values);
     for (unsigned i = 0; values.is_chosen && i < values.count; i++) {
@@ -216,25 +197,22 @@ static bool may_wrap_as_signed(Unit *unit, Value counter) {
 
 /* LLVM 7 drops the exits of a loop that it unrolls, once the counter has gone from 127 to 128. */
 static Value hide_limit(Unit *unit, const Operation *op) {
-    Operation hidden = *op;
-
     if (LLVMGetICmpPredicate(op->instruction) >= LLVMIntSGT)
         return NULL;
     for (unsigned side = 0; side < 2; side++) {
         Value limit = op->operands[side];
 
-        if (LLVMIsAConstant(limit) || is_moved(limit) || !is_machine_width(width_of(limit)) ||
+        if (LLVMIsAConstant(limit) || is_moved(limit) || !is_word(limit) ||
             !may_wrap_as_signed(unit, op->operands[!side]))
             continue;
-        hidden.operands[side] = emit_hidden(unit, limit);
-        return emit_again(unit, &hidden);
+        return emit_hiding_operand(unit, op->instruction, side);
     }
     return NULL;
 }
 
 const Rule index_rules[] = {
     {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = negates_flag},
-    {NULL, hide_indexes, RULE_CORE, .opcode = LLVMGetElementPtr},
+    {NULL, hide_index, RULE_CORE, .opcode = LLVMGetElementPtr},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMMul, .applies = may_have_negative_factor},
     {NULL, hide_result, RULE_CORE, .opcode = LLVMShl, .applies = may_have_negative_factor},
     {NULL, hide_subtrahend, RULE_CORE, .opcode = LLVMSub, .applies = may_make_negative_factor},

@@ -22,14 +22,6 @@ typedef struct Survey {
     Map variables; /* likewise, for one function: kernels give shared memory different types */
 } Survey;
 
-/* A pointer that an address derives from, and how many indexes lie between them. */
-typedef struct Base {
-    Value pointer;
-    unsigned level;
-} Base;
-
-typedef ARRAY(Base) Bases;
-
 /* How many of its indexes are not constant, and the stride of the last of those. */
 static unsigned count_indexes(const Unit *unit, Value gep, uint64_t *stride) {
     unsigned count = 0;
@@ -43,36 +35,12 @@ static unsigned count_indexes(const Unit *unit, Value gep, uint64_t *stride) {
     return count;
 }
 
-/* The objects that it may lie in, as far as variables and calls can be followed. */
-static Bases objects_of(Unit *unit, Base start) {
-    Bases bases = {0}, objects = {0};
-    Map seen = {0};
-
-    *array_push(unit->arena, &bases) = start;
-    for (size_t i = 0; i < bases.count; i++) {
-        Base base = bases.items[i];
-        Values sources = sources_of(unit, base.pointer);
-
-        if (LLVMIsAGetElementPtrInst(base.pointer))
-            base.level += count_indexes(unit, base.pointer, &(uint64_t){0});
-        if (underlying_object(base.pointer) != base.pointer)
-            *array_push(unit->arena, &sources) = LLVMGetOperand(base.pointer, 0);
-        if (sources.count == 0)
-            *array_push(unit->arena, &objects) = base;
-        array_foreach (source, &sources)
-            if (set_add(unit->arena, &seen, *source))
-                *array_push(unit->arena, &bases) = (Base){*source, base.level};
-    }
-    return objects;
-}
-
-static bool is_first_stride(Survey *survey, Base object, uint64_t stride) {
+static bool is_first_stride(Survey *survey, Value object, unsigned level, uint64_t stride) {
     Arena *arena = survey->unit->arena;
     MapValue *slot =
-        map_slot(arena, LLVMIsAConstant(object.pointer) ? &survey->variables : &survey->objects,
-                 object.pointer);
+        map_slot(arena, LLVMIsAConstant(object) ? &survey->variables : &survey->objects, object);
     Strides *strides = slot->pointer = slot->pointer ?: arena_new(arena, Strides, 1);
-    uint64_t *first = &strides->first[MIN(object.level, MAX_LEVELS - 1)];
+    uint64_t *first = &strides->first[MIN(level, MAX_LEVELS - 1)];
 
     *first = *first ?: stride;
     return *first == stride;
@@ -90,18 +58,29 @@ static void shift_by_zero(Unit *unit, Value gep) {
     LLVMSetOperand(gep, 0, emit_offset(unit, LLVMGetOperand(gep, 0), zero));
 }
 
+/* Goes back to the objects that it may lie in, and counts the indexes on the way to each. */
 static bool has_another_stride(Survey *survey, Value gep) {
     uint64_t stride = 0;
-    unsigned count = count_indexes(survey->unit, gep, &stride);
+    unsigned levels[MAX_FINDINGS] = {count_indexes(survey->unit, gep, &stride) - 1};
+    Findings bases = {.count = 1, .items = {LLVMGetOperand(gep, 0)}};
+    Foresight search = {0};
     bool is_first = true;
 
-    if (stride == 0)
-        return false;
+    for (unsigned i = 0; stride && i < bases.count; i++) {
+        Value base = bases.items[i];
+        unsigned level = levels[i], known = bases.count;
 
-    Bases objects = objects_of(survey->unit, (Base){LLVMGetOperand(gep, 0), count - 1});
-
-    array_foreach (object, &objects)
-        is_first &= is_first_stride(survey, *object, stride);
+        if (LLVMIsAGetElementPtrInst(base))
+            level += count_indexes(survey->unit, base, &(uint64_t){0});
+        if (underlying_object(base) != base)
+            findings_add(&bases, LLVMGetOperand(base, 0));
+        else
+            add_sources(&search, base, &bases);
+        if (bases.count == known && bases.count < MAX_FINDINGS)
+            is_first &= is_first_stride(survey, base, level, stride);
+        while (known < bases.count)
+            levels[known++] = level;
+    }
     return !is_first;
 }
 
