@@ -111,6 +111,10 @@ static inline bool is_kernel(LLVMValueRef function) {
     return LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv;
 }
 
+static inline bool is_kernel_argument(LLVMValueRef object) {
+    return LLVMIsAArgument(object) && is_kernel(LLVMGetParamParent(object));
+}
+
 static inline bool type_is(LLVMTypeRef type, LLVMTypeKind kind) {
     return LLVMGetTypeKind(type) == kind;
 }

@@ -57,9 +57,9 @@ typedef struct Rule {
 #define LOWER(code, expansion)                                                                     \
     {NULL, expansion, RULE_CORE, .opcode = (code), .applies = is_outside_core}
 
-extern const Rule integer_rules[], bit_rules[], exactness_rules[], float_rules[], directed_rules[],
-    maths_rules[], conversion_rules[], vector_rules[], misc_rules[], hiding_rules[], index_rules[],
-    access_rules[], lane_rules[], width_rules[];
+extern const Rule integer_rules[], bit_rules[], exactness_rules[], bound_rules[], float_rules[],
+    directed_rules[], maths_rules[], conversion_rules[], vector_rules[], misc_rules[],
+    hiding_rules[], space_rules[], index_rules[], access_rules[], lane_rules[], width_rules[];
 
 /* The operation of the instruction, with its flags, on other operands and types. */
 Expansion emit_again;
@@ -97,6 +97,10 @@ static inline const char *ptx_real_name(Type type) {
     if (is_short_float(type))
         return type_is(type, LLVMHalfTypeKind) ? "f16" : "bf16";
     return type_is(type, LLVMFloatTypeKind) ? "f32" : "f64";
+}
+
+static inline bool has_flag(Value instruction, LLVMFastMathFlags flag) {
+    return LLVMGetFastMathFlags(instruction) & flag;
 }
 
 /* Of an operand that is a metadata string. */

@@ -63,10 +63,6 @@ static bool may_join_halves(Unit *unit, Value access) {
            !LLVMIsAAllocaInst(LLVMGetOperand(access, address_index(access)));
 }
 
-static bool is_kernel_argument(Value object) {
-    return LLVMIsAArgument(object) && is_kernel(LLVMGetParamParent(object));
-}
-
 static bool is_in_narrow_parameter(Value address) {
     LLVMAttributeRef alignment = parameter_attribute(underlying_object(address), "align");
 
@@ -218,79 +214,12 @@ static Value hide_shifted(Unit *unit, const Operation *op) {
     return emit_shl(unit, emit_resize(unit, x, width_of(op->x), LLVMIsASExtInst(op->x)), op->y);
 }
 
-/*
- * libNVVM's search for address spaces does not end in a function with a loop over a pointer and a
- * cast of one that a load or a call gave. Most others may become that after inlining.
- */
-static bool may_stall_inference(Unit *unit, Value cast) {
-    if (unit->backend != BACKEND_NVVM || !core_has(unit, cast) || space_of(cast) != SPACE_GENERIC)
-        return false;
-
-    Value pointer = LLVMGetOperand(cast, 0), object = underlying_object(pointer);
-
-    return !is_kernel_argument(object) && !is_hidden(object) && !LLVMIsAConstant(object) &&
-           LLVMTypeOf(object) == LLVMTypeOf(pointer);
-}
-
-/* An optimiser gives a function that only reads a variable the memory that this was copied from. */
-static bool counts_on_local(Unit *unit, Value cast) {
-    Value object = underlying_object(LLVMGetOperand(cast, 0));
-
-    return core_has(unit, cast) && space_of(cast) == SPACE_LOCAL && !LLVMIsAAllocaInst(object) &&
-           !is_hidden(object);
-}
-
-static Value hide_operand(Unit *unit, const Operation *op) {
-    return emit_cast(unit, LLVMAddrSpaceCast, emit_hidden(unit, op->x), op->type);
-}
-
-/* A step from a choice may be taken from each option, and chosen before the next step. */
-static bool stays_in_space(Value address, Value object) {
-    bool is_chosen = LLVMIsASelectInst(object) || LLVMIsAPHINode(object);
-
-    use_foreach (use, address) {
-        Value user = LLVMGetUser(use);
-
-        if (!LLVMIsALoadInst(user) && (!LLVMIsAGetElementPtrInst(user) || is_chosen) &&
-            !(LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != address))
-            return false;
-    }
-    return true;
-}
-
-static bool steps_back(const Unit *unit, Value gep) {
-    uint64_t offset = 0;
-    Type type = NULL;
-
-    for (int i = 1; i < LLVMGetNumOperands(gep); i++)
-        gep_step(unit, gep, i, &type, &offset);
-    return (int64_t)offset < 0;
-}
-
-/*
- * LLVM's back end computes a generic address in the space of its base. It fails on null, which has
- * every space. And in 32 bits, a step to below the space's start does not come back.
- */
-static bool may_leave_space(Unit *unit, Value gep) {
-    Value base = LLVMGetOperand(gep, 0), object = underlying_object(base);
-
-    if (unit->backend != BACKEND_LLVM || LLVMTypeOf(base) != pointer_type(unit, SPACE_GENERIC))
-        return false;
-    return LLVMIsNull(base) ||
-           (layout_is_short(unit->module) && !LLVMIsInBounds(gep) && !is_hidden(object) &&
-            !is_kernel_argument(object) && steps_back(unit, gep) && !stays_in_space(gep, object));
-}
-
 Value emit_hiding_operand(Unit *unit, Value instruction, unsigned operand) {
     Value copy = LLVMInstructionClone(instruction);
 
     LLVMSetOperand(copy, operand, emit_hidden(unit, LLVMGetOperand(instruction, operand)));
     LLVMInsertIntoBuilder(unit->builder, copy);
     return copy;
-}
-
-static Value hide_base(Unit *unit, const Operation *op) {
-    return emit_hiding_operand(unit, op->instruction, 0);
 }
 
 Value hide_result(Unit *unit, const Operation *op) {
@@ -327,9 +256,6 @@ const Rule hiding_rules[] = {
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = cuts_half_from_wide},
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
-    {NULL, hide_operand, RULE_CORE, .opcode = LLVMAddrSpaceCast, .applies = may_stall_inference},
-    {NULL, hide_operand, RULE_ALWAYS, .opcode = LLVMAddrSpaceCast, .applies = counts_on_local},
-    {NULL, hide_base, RULE_CORE, .opcode = LLVMGetElementPtr, .applies = may_leave_space},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMInsertElement, .applies = may_lose_index},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMExtractElement, .applies = may_lose_index},
     {0},
