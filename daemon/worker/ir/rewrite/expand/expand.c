@@ -10,9 +10,10 @@
 
 /* The first rule that has something to do is taken. */
 static const Rule *const tables[] = {
-    integer_rules, bit_rules,        exactness_rules, bound_rules, float_rules,  directed_rules,
-    maths_rules,   conversion_rules, vector_rules,    misc_rules,  hiding_rules, space_rules,
-    index_rules,   access_rules,     lane_rules,      width_rules,
+    integer_rules, bit_rules,      exactness_rules, comparison_rules,
+    float_rules,   directed_rules, maths_rules,     conversion_rules,
+    vector_rules,  misc_rules,     hiding_rules,    space_rules,
+    index_rules,   access_rules,   lane_rules,      width_rules,
 };
 
 typedef ARRAY(const Rule *) Rules;

@@ -57,9 +57,10 @@ typedef struct Rule {
 #define LOWER(code, expansion)                                                                     \
     {NULL, expansion, RULE_CORE, .opcode = (code), .applies = is_outside_core}
 
-extern const Rule integer_rules[], bit_rules[], exactness_rules[], bound_rules[], float_rules[],
-    directed_rules[], maths_rules[], conversion_rules[], vector_rules[], misc_rules[],
-    hiding_rules[], space_rules[], index_rules[], access_rules[], lane_rules[], width_rules[];
+extern const Rule integer_rules[], bit_rules[], exactness_rules[], comparison_rules[],
+    float_rules[], directed_rules[], maths_rules[], conversion_rules[], vector_rules[],
+    misc_rules[], hiding_rules[], space_rules[], index_rules[], access_rules[], lane_rules[],
+    width_rules[];
 
 /* The operation of the instruction, with its flags, on other operands and types. */
 Expansion emit_again;

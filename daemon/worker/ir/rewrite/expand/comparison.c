@@ -1,6 +1,6 @@
 /*
- * A comparison of reals and a choice between the same two look like a minimum or a maximum, but
- * differ from those on zeros and NaNs. Where that can matter, a move hides the likeness.
+ * Optimisers forget zeros and NaNs in comparisons of reals, above all where a choice between the
+ * same two looks like a minimum or a maximum. Where that can matter, a move hides one side.
  */
 
 #include "daemon/worker/ir/core.h"
@@ -79,6 +79,14 @@ static bool may_bound_again(Unit *unit, Value test) {
     return false;
 }
 
+/* LLVM 7 does not fold 0.0 / 0.0, but takes it to equal itself, as it does any constant. */
+static bool may_compare_same_nan(Unit *unit, Value test) {
+    Value x = LLVMGetOperand(test, 0), y = LLVMGetOperand(test, 1);
+
+    return is_old_reader(unit) && !LLVMIsAConstant(x) && !LLVMIsAConstant(y) &&
+           !has_flag(test, LLVMFastMathNoNaNs) && core_has(unit, test) && !is_hidden_here(x);
+}
+
 static Value hide_compared(Unit *unit, const Operation *op) {
     Operation hidden = *op;
 
@@ -86,8 +94,9 @@ static Value hide_compared(Unit *unit, const Operation *op) {
     return emit_again(unit, &hidden);
 }
 
-const Rule bound_rules[] = {
+const Rule comparison_rules[] = {
     {NULL, hide_compared, RULE_CORE, .opcode = LLVMFCmp, .applies = mixes_up_zeros},
     {NULL, hide_compared, RULE_LANES | RULE_ALWAYS, .opcode = LLVMFCmp, .applies = may_bound_again},
+    {NULL, hide_compared, RULE_CORE, .opcode = LLVMFCmp, .applies = may_compare_same_nan},
     {0},
 };
