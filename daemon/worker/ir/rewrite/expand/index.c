@@ -183,13 +183,14 @@ static Value hide_subtrahend(Unit *unit, const Operation *op) {
 }
 
 static bool may_wrap_as_signed(Unit *unit, Value counter) {
+    int64_t largest = LLVMConstIntGetSExtValue(largest_integer(unit, LLVMTypeOf(counter), true));
     Findings values = {0};
 
     foresee(&(Foresight){unit, .takes_any_way = true}, counter, &values);
     for (unsigned i = 0; values.is_chosen && i < values.count; i++) {
         int64_t value = LLVMConstIntGetSExtValue(values.items[i]);
 
-        if ((value < 0 ? ~value : value) > (INT64_MAX >> (64 - width_of(counter))) - MAX_ROUNDS)
+        if ((value < 0 ? ~value : value) > largest - MAX_ROUNDS)
             return true;
     }
     return false;
