@@ -57,10 +57,11 @@ static bool may_lose_mask(Unit *unit, Value load) {
 
 /* LLVM 7 joins neighbouring halves into accesses that it cannot select: three, or eight alike. */
 static bool may_join_halves(Unit *unit, Value access) {
-    Value accessed = LLVMIsAStoreInst(access) ? LLVMGetOperand(access, 0) : access;
+    Type type = LLVMTypeOf(LLVMIsAStoreInst(access) ? LLVMGetOperand(access, 0) : access);
+    Value variable = LLVMIsAAllocaInst(LLVMGetOperand(access, address_index(access)));
 
-    return is_old_reader(unit) && type_is(LLVMTypeOf(accessed), LLVMHalfTypeKind) &&
-           !LLVMIsAAllocaInst(LLVMGetOperand(access, address_index(access)));
+    return is_old_reader(unit) && type_is(type, LLVMHalfTypeKind) &&
+           !(variable && size_of(unit, LLVMGetAllocatedType(variable)) == size_of(unit, type));
 }
 
 static bool is_in_narrow_parameter(Value address) {
