@@ -4,7 +4,6 @@
  */
 
 #include "daemon/worker/ir/core.h"
-#include "daemon/worker/ir/layout.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/rewrite/expand/parts.h"
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
@@ -55,13 +54,10 @@ static bool may_lose_mask(Unit *unit, Value load) {
            !LLVMGetVolatile(load) && !LLVMIsAAllocaInst(address) && is_seen(load);
 }
 
-/* LLVM 7 joins neighbouring halves into accesses that it cannot select: three, or eight alike. */
-static bool may_join_halves(Unit *unit, Value access) {
-    Type type = LLVMTypeOf(LLVMIsAStoreInst(access) ? LLVMGetOperand(access, 0) : access);
-    Value variable = LLVMIsAAllocaInst(LLVMGetOperand(access, address_index(access)));
-
-    return is_old_reader(unit) && type_is(type, LLVMHalfTypeKind) &&
-           !(variable && size_of(unit, LLVMGetAllocatedType(variable)) == size_of(unit, type));
+/* LLVM 7 makes one load of three or five neighbouring halves, which it then cannot select. */
+static bool may_join_halves(Unit *unit, Value load) {
+    return is_old_reader(unit) && type_is(LLVMTypeOf(load), LLVMHalfTypeKind) &&
+           !LLVMIsAAllocaInst(LLVMGetOperand(load, 0));
 }
 
 static bool is_in_narrow_parameter(Value address) {
@@ -126,13 +122,12 @@ static Value hide_load(Unit *unit, const Operation *op) {
 }
 
 /*
- * LLVM 7 cannot cast between a float and two halves, and drops a store of several halves through a
- * 32-bit pointer. Its optimiser makes both from integers that it knows for halves, and the store
- * from neighbouring halves too. So halves and their bits meet only across inline PTX.
+ * LLVM 7 fails on most vectors of halves, and drops a store of one through a 32-bit pointer. Its
+ * optimiser makes them from neighbouring halves, and from integers that it knows for halves. So
+ * halves and their bits meet only across inline PTX.
  */
 static bool must_hide(Unit *unit, Value instruction, Type type) {
     return type_is(lane_type(type), LLVMHalfTypeKind) && is_old_reader(unit) &&
-           (layout_is_short(unit->module) || lane_type(type) != type) &&
            core_has(unit, instruction);
 }
 
@@ -144,14 +139,6 @@ static bool shows_halves(Unit *unit, Value instruction) {
 
 static bool makes_halves(Unit *unit, Value cast) {
     return must_hide(unit, cast, LLVMTypeOf(cast)) && !is_assembly(LLVMGetOperand(cast, 0));
-}
-
-/* It loads a read-only i128 as eight halves if it is used as such, and cannot split those. */
-static bool cuts_half_from_wide(Unit *unit, Value cast) {
-    Value bits = LLVMIsATruncInst(LLVMGetOperand(cast, 0));
-
-    return is_old_reader(unit) && type_is(LLVMTypeOf(cast), LLVMHalfTypeKind) && bits &&
-           width_of(LLVMGetOperand(bits, 0)) > 64;
 }
 
 static Value hide_bits(Unit *unit, const Operation *op) {
@@ -251,11 +238,9 @@ const Rule hiding_rules[] = {
     {NULL, hide_result, RULE_CORE, .opcode = LLVMPtrToInt, .applies = may_lose_sign_bits},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = stores_misaligned_real},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = shows_halves},
-    {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_join_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMStore, .applies = may_cut_load},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = shows_halves},
     {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = makes_halves},
-    {NULL, hide_bits, RULE_CORE, .opcode = LLVMBitCast, .applies = cuts_half_from_wide},
     {NULL, hide_shifted, RULE_CORE, .opcode = LLVMShl, .applies = lifts_first_byte},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMInsertElement, .applies = may_lose_index},
     {NULL, hide_index, RULE_ALWAYS, .opcode = LLVMExtractElement, .applies = may_lose_index},
