@@ -88,12 +88,17 @@ static const char *root_if_toolkit(const char *root, Arena *arena) {
     return root && *root && toolkit_find_tool(root, TOOL_NVVM, arena) ? root : NULL;
 }
 
+/* Scripts that only forward to a toolkit make none, even with a link to its libNVVM beside them. */
 static const char *root_of_nvcc(Arena *arena) {
     char path[PATH_MAX], real[PATH_MAX];
 
     if (!find_on_path("nvcc", NULL, path) || !realpath(path, real))
         return NULL;
-    return root_if_toolkit(path_parent(path_parent(real, arena), arena), arena);
+
+    const char *root = root_if_toolkit(path_parent(path_parent(real, arena), arena), arena);
+    const char *ptxas = root ? toolkit_find_tool(root, TOOL_PTXAS, arena) : NULL;
+
+    return ptxas && !tool_is_binary(ptxas) ? NULL : root;
 }
 
 static const char *root_in_python_prefix(const char *prefix, Arena *arena) {

@@ -4,8 +4,8 @@ import json
 import os
 import re
 
-from harness import kernels, wait_for
-from harness.command_line import background, terminal
+from harness import BUILD, kernels, run, wait_for
+from harness.command_line import background, terminal, write
 
 
 def test_stats_in_three_forms(daemon):
@@ -60,6 +60,24 @@ def test_reload_reports_a_bad_configuration(daemon):
     assert daemon.nvvmc("reload").stdout == ""
     daemon.configure({"workers": {"cuont": 1}})
     assert "cuont" in daemon.nvvmc("reload", status=None).stderr
+
+
+def test_scripts_that_forward_to_a_toolkit_are_not_taken_for_it(folder, toolkit):
+    for prefix in ("forwarding", "linked"):
+        (folder / prefix / "bin").mkdir(parents=True)
+        for part in {"nvvm", "lib", "lib64"} & {path.name for path in toolkit.iterdir()}:
+            (folder / prefix / part).symlink_to(toolkit / part)
+        write(folder / prefix / "bin/nvcc", f'#!/bin/sh\nexec {toolkit}/bin/nvcc "$@"').chmod(0o755)
+    write(folder / "forwarding/bin/ptxas", f'#!/bin/sh\nexec {toolkit}/bin/ptxas "$@"').chmod(0o755)
+    (folder / "linked/bin/ptxas").symlink_to(toolkit / "bin/ptxas")
+
+    def is_chosen(prefix):
+        env = {"CUDA_HOME": None, "CUDA_PATH": None, "PATH": folder / prefix / "bin"}
+        return (
+            str(folder / prefix) in run(BUILD / "tests/find-toolkit", env=env, status=None).stdout
+        )
+
+    assert is_chosen("linked") and not is_chosen("forwarding")
 
 
 def test_doctor(warm_daemon, folder, toolkit):
