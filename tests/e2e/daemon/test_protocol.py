@@ -171,28 +171,26 @@ def test_a_newer_request_supersedes_one_with_its_tag(daemon):
 
 
 def test_a_newer_request_first_joins_the_older_ones_jobs(start_daemon):
-    def module(number):
-        calls = [f"%v{i + 1} = call float @__nv_sinf(float %v{i})" for i in range(60)]
-        return "\n".join(
-            [
-                "declare float @__nv_sinf(float)",
-                "define ptx_kernel void @unchanged(float %v0, ptr %p) {",
-                *calls,
-                "store float %v60, ptr %p\nret void\n}",
-                "define ptx_kernel void @edited(ptr %p) {",
-                f"store i32 {number}, ptr %p\nret void\n}}",
-            ]
-        )
+    # It has one part, or else another that is queued first could be the job that is caught.
+    unchanged = "\n".join(
+        [
+            "declare float @__nv_sinf(float)",
+            "define ptx_kernel void @unchanged(float %v0, ptr %p) {",
+            *(f"%v{i + 1} = call float @__nv_sinf(float %v{i})" for i in range(60)),
+            "store float %v60, ptr %p\nret void\n}\n",
+        ]
+    )
+    edited = unchanged + "define ptx_kernel void @edited(ptr %p) { store i32 1, ptr %p  ret void }"
 
     # Its one worker is taken and frozen, so the newer request cannot wait for that job to end.
     daemon = start_daemon(config={"workers": {"count": 1}})
     client, options = daemon.connect(), {"tag": "buffer", "split": True, "progress": True}
-    older = client.submit(module(1), **options)
+    older = client.submit(unchanged, **options)
     wait_for(lambda: (stats := daemon.stats())["steps"]["prepare"]["jobs"] and stats["running"])
     (worker,) = daemon.workers()
     os.kill(worker, signal.SIGSTOP)
 
-    newer = client.submit(module(2), **options)
+    newer = client.submit(edited, **options)
     assert client.wait(older).status == "superseded"
     wait_for(lambda: (stats := daemon.stats())["steps"]["prepare"]["jobs"] == 2 and stats["queued"])
     assert worker in daemon.workers()
