@@ -43,17 +43,20 @@ def test_optimising_changes_no_result_even_with_statements_dropped():
 
 
 @pytest.mark.parametrize(
-    ("name", "seed", "right", "wrong"),
-    [("ir", 2, rb"\bxor\.b32", b"or.b32"), ("csmith", 5, rb"\b1000003\b", b"1000005")],
+    ("name", "seeds", "right", "wrong"),
+    [("ir", range(10), rb"\bxor\.b32", b"or.b32"), ("csmith", [5], rb"\b1000003\b", b"1000005")],
 )
-def test_a_planted_fault_is_found_and_reduced(warm_daemon, folder, name, seed, right, wrong):
-    for daemon, outcome in [
-        (warm_daemon, "agree"),
-        (FaultyDaemon(warm_daemon, right, wrong), "differ"),
-    ]:
+def test_a_planted_fault_is_found_and_reduced(warm_daemon, folder, name, seeds, right, wrong):
+    def outcome(daemon, seed):
         campaign = Campaign(daemon, [Route("llvm", "sm_80")], folder / "saved", reductions=1)
         campaign.run(name, [seed])
-        assert campaign.counts == {(name, outcome): 1}
+        ((_, word),) = campaign.counts
+        return word
+
+    # Not every program depends on the instruction.
+    faulty = FaultyDaemon(warm_daemon, right, wrong)
+    seed = next(seed for seed in seeds if outcome(faulty, seed) == "differ")
+    assert outcome(warm_daemon, seed) == "agree"
     whole = SOURCES[name].write([SOURCES[name].generate(seed)])
     assert len((folder / f"saved/{name}-{seed}.ll").read_text()) < len(whole) * 0.7
 
