@@ -38,6 +38,7 @@ class RandomProgram(Program):
         self.region_size = seeded.choice([16, 32, 32, 64])
         self.region_alignment = seeded.choice([4, 8, 16, 16, 16])
         self.linear_addresses = seeded.choice([0, 0.3, 0.8])  # the share of them
+        self.carried_values = seeded.choice([0, 0, 0.5])  # likewise, of their factors and bases
         self.spaces = spaces  # that a pointer's type may name
         # Then aggregates are aligned: opt 22 forgets a low alignment when it loads only a member.
         self.is_optimised = is_optimised

@@ -9,6 +9,8 @@ from meaning.aggregates import Pointer
 from meaning.builder import Value
 from meaning.shapes import Shape, shape
 
+from .carriers import carried
+
 FLAG, WORD = shape("i1"), shape("i32")
 TYPES = [shape(name) for name in ["i8", "i16", "i32", "i32", "i32", "i64", "i64"]]
 # Each makes %r of type T, from a flag or from %x of that type, with these values.
@@ -133,6 +135,10 @@ def any_index(f):
     return f.choose(*known[-2:]) if known and f.chance(0.7) else new_index(f)
 
 
+def carried_number(f, kind, number):
+    return carried(f, Value(kind, kind.splat(number))).name
+
+
 def linear_address(f, base, stride, steps):
     """One of the first `steps` multiples of `stride` bytes from the base, or None."""
     index = any_index(f)
@@ -145,6 +151,7 @@ def linear_address(f, base, stride, steps):
     scale = f.choose(*scales)
     scaled = [scale * value for value in values]
     offset = f.seeded.randint(-min(scaled), steps - 1 - max(scaled))
+    base = carried(f, base)
     if scale > 0 and kind.holds(values) and f.chance(0.5):
         flags = f.choose("", "inbounds" * (0 <= offset < steps))
         lines = f"""%r.origin = getelementptr {flags} i8, {base}, i64 {offset * stride}
@@ -153,12 +160,13 @@ def linear_address(f, base, stride, steps):
         literal, pivot = kind.type.splat(offset), f.choose(0, 3)
         product, total = kind.flag_for(f, scaled), kind.flag_for(f, [*scaled, offset])
         widen = "bitcast" if kind.type.bits == 64 else f.choose("sext", "zext")
+        factor, opposite = (carried_number(f, kind.type, n) for n in (scale, -scale))
         place = f.choose(
-            f"""%r.scaled = mul {product} {index}, {scale}
+            f"""%r.scaled = mul {product} {index}, {factor}
             %r.place = add {total} {kind} %r.scaled, {literal}""",
-            f"%r.minus = mul {index}, {-scale}\n%r.place = sub {kind} {literal}, %r.minus",
+            f"%r.minus = mul {index}, {opposite}\n%r.place = sub {kind} {literal}, %r.minus",
             f"""%r.minus = sub {kind} {pivot}, {index.name}
-            %r.scaled = mul {kind} %r.minus, {-scale}
+            %r.scaled = mul {kind} %r.minus, {opposite}
             %r.place = add {kind} %r.scaled, {kind.type.splat(offset + scale * pivot)}""",
         )
         lines = f"""{place}
@@ -186,6 +194,7 @@ def counted_loop(f, kind):
     if f.chance(0.5):
         limit = f"add {given_index(f, counter, range(most + 1))}, 0"
 
+    initial = carried_number(f, counter, start)
     number, first = next(f.program.numbers), f.value(kind).name
     with f.scope(Value(kind, f"%v{number}.old"), Value(index, f"%v{number}.i")) as statements:
         f.effects(3)
@@ -199,7 +208,7 @@ def counted_loop(f, kind):
         r.before:
         br label %r.head
         r.head:
-        %r.i = phi {counter} [{counter.splat(start)}, %r.before], [%r.next, %r.latch]
+        %r.i = phi {counter} [{initial}, %r.before], [%r.next, %r.latch]
         %r.old = phi {kind} [{first}, %r.before], [{new}, %r.latch]
         %r.more = icmp {test} {counter} %r.i, %r.end
         br i1 %r.more, label %r.body, label %r.exit
