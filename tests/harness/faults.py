@@ -12,11 +12,19 @@ what is right for its kernel, whose first argument is a buffer of 64-bit words:
 import re
 import struct
 
+import pytest
+
 from .executor import Launch, Pointer, execute
 from .system import ROOT
 
 FAULTS = ROOT / "tests/e2e/ir/faults"
 BUFFER_WORDS = 128
+BACKENDS = ["nvvm", "llvm"]
+ROUTES = pytest.mark.parametrize(
+    "route",
+    [{"backend": backend, "arch": arch} for backend in BACKENDS for arch in ("sm_80", "sm_100")],
+    ids=lambda route: "-".join(route.values()),
+)
 
 
 def fault(name):
@@ -39,6 +47,12 @@ def words(text, key):
 def is_excused(text, reply):
     excuse = comment(text, "or refuse")
     return reply.status == "compile_error" and excuse and re.search(excuse, reply.message)
+
+
+def assembled(daemon, *modules, **meta):
+    """The PTX, once ptxas has taken it."""
+    daemon.compile(*modules, emit="cubin", **meta).ok()
+    return daemon.compile(*modules, **meta).ok().output.decode()
 
 
 def run_kernel(ptx, given=(), arguments=(), execute=execute, **options):

@@ -12,7 +12,10 @@ import pytest
 from harness import clang
 from harness.executor import Fault, Launch, Pointer, execute
 from harness.faults import (
+    BACKENDS,
     FAULTS,
+    ROUTES,
+    assembled,
     assert_it_computes,
     comment,
     fault,
@@ -21,19 +24,7 @@ from harness.faults import (
     run_kernel,
 )
 
-BACKENDS = ["nvvm", "llvm"]
 ARCHS = pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
-ROUTES = pytest.mark.parametrize(
-    "route",
-    [{"backend": backend, "arch": arch} for backend in BACKENDS for arch in ("sm_80", "sm_100")],
-    ids=lambda route: "-".join(route.values()),
-)
-
-
-def assembled(daemon, *modules, **meta):
-    """The PTX, once ptxas has taken it."""
-    daemon.compile(*modules, emit="cubin", **meta).ok()
-    return daemon.compile(*modules, **meta).ok().output.decode()
 
 
 @ROUTES
@@ -208,45 +199,6 @@ def test_a_choice_between_zeros_may_appear_late(warm_daemon, choice, route):
     assert run_kernel(assembled(warm_daemon, text, **route), [0x8000_0000])[0] == 0
 
 
-NEGATED_FLAGS = {
-    "variable": """store i32 %flag, ptr %slot
-        %kept = load i32, ptr %slot
-        %index = sub i32 0, %kept""",
-    "member": """%member = getelementptr i32, ptr %pair, i32 1
-        store i32 %flag, ptr %member
-        %kept = load i32, ptr %member
-        %index = sub i32 0, %kept""",
-    "update": """%clear = xor i32 %flag, 1
-        store i32 %clear, ptr %slot
-        %kept = load i32, ptr %slot
-        %less = add i32 %kept, -1
-        store i32 %less, ptr %slot
-        %index = load i32, ptr %slot""",
-    "argument": "%index = call i32 @negate(i32 %flag)",
-    "result": """%kept = call i32 @widen(i1 %is_set)
-        %index = sub i32 0, %kept""",
-    "branch": """br i1 %is_set, label %set, label %join
-        set: br label %join
-        join: %index = phi i32 [-1, %set], [0, %0]""",
-    "assignment": """store i32 0, ptr %slot
-        br i1 %is_set, label %set, label %join
-        set: store i32 -1, ptr %slot
-        br label %join
-        join: %index = load i32, ptr %slot""",
-}
-
-
-@ROUTES
-@pytest.mark.parametrize("way", NEGATED_FLAGS)
-def test_an_index_may_become_a_negated_flag_late(warm_daemon, way, route):
-    text = fault("negated-flag-as-two-indexes.ll")
-    text = text.replace("%x = load", "%slot = alloca i32 %pair = alloca [2 x i32] %x = load")
-    text = text.replace("%index = sub i32 0, %flag", NEGATED_FLAGS[way])
-    text += """define internal i32 @negate(i32 %x) { %r = sub i32 0, %x  ret i32 %r }
-        define internal i32 @widen(i1 %x) { %r = zext i1 %x to i32  ret i32 %r }"""
-    assert_it_computes(text, assembled(warm_daemon, text, **route))
-
-
 @pytest.mark.parametrize("reason", ["call", "size"])
 def test_a_result_may_become_an_argument_late(warm_daemon, reason):
     """The function is not `noinline`, and libNVVM has another reason not to inline it."""
@@ -260,103 +212,3 @@ def test_a_result_may_become_an_argument_late(warm_daemon, reason):
     text = text.replace("ret i16 %p2", ending)
     ptx = warm_daemon.compile(text, backend="nvvm", arch="sm_80").ok().output.decode()
     assert_it_computes(text, ptx)
-
-
-@ROUTES
-def test_two_strides_may_meet_late(warm_daemon, route):
-    text = fault("one-index-at-two-strides.ll").replace(
-        "%word = getelementptr inbounds i32, ptr %table, i64 %wide",
-        """%slot = alloca ptr
-        store ptr %table, ptr %slot
-        %kept = load ptr, ptr %slot
-        %word = call ptr @word_at(ptr %kept, i32 %i)""",
-    )
-    text += """define internal ptr @word_at(ptr %words, i32 %i) {
-          %wide = zext i32 %i to i64
-          %at = getelementptr inbounds i32, ptr %words, i64 %wide
-          ret ptr %at
-        }"""
-    assert_it_computes(text, assembled(warm_daemon, text, **route))
-
-
-@ROUTES
-@pytest.mark.parametrize(
-    ("kind", "x", "step"), [("i8", 127, 1), ("i16", 32767, 1), ("i32", 2**31 + 1, 2 - 2**31)]
-)
-def test_an_index_may_wrap(warm_daemon, kind, x, step, route):
-    text = f"""define ptx_kernel void @k(ptr %p, {kind} %x, {kind} %rounds, i64 %offset) {{
-          %base = getelementptr i8, ptr %p, i64 %offset
-          br label %round
-        round:
-          %i = phi {kind} [0, %0], [%next, %round]
-          %y = xor {kind} %x, %i
-          %sum = add {kind} %y, {step}
-          %index = sext {kind} %sum to i64
-          %pair = getelementptr inbounds [2 x i64], ptr %base, i64 %index
-          %second = getelementptr inbounds i64, ptr %pair, i64 1
-          %a = load i64, ptr %pair
-          %b = load i16, ptr %second
-          %next = add {kind} %i, 1
-          %is_last = icmp eq {kind} %next, %rounds
-          br i1 %is_last, label %end, label %round
-        end:
-          %other = getelementptr i64, ptr %p, i64 1
-          store i64 %a, ptr %p
-          store i16 %b, ptr %other
-          ret void
-        }}"""
-    size = int(kind[1:]) // 8
-    index = int.from_bytes(((x + step) % 256**size).to_bytes(size, "little"), "little", signed=True)
-    arguments = [n.to_bytes(size, "little") for n in (x, 1)] + [struct.pack("q", 16 - 16 * index)]
-    ptx = assembled(warm_daemon, text, **route)
-    assert run_kernel(ptx, [0, 0, 7, 8], arguments)[:2] == [7, 8]
-
-
-DESCENDING_INDEXES = {
-    "factor": "%down = mul nsw i32 %x, -3  %index = add nsw i32 %down, 20",
-    "factor-passed": "%down = call i32 @times(i32 %x, i32 -3)  %index = add nsw i32 %down, 20",
-    "factor-of-a-negation": """%ones = call i32 @llvm.ctpop(i32 %x)
-        %minus = sub i32 0, %ones
-        %down = mul i32 %minus, 3
-        %index = add i32 %down, 20""",
-    "factor-of-a-long": """%high = shl i32 %x, 28
-        %signed = ashr i32 %high, 28
-        %long = sext i32 %signed to i64
-        %down = mul i64 %long, -3
-        %place = add i64 %down, 20
-        %index = trunc i64 %place to i32""",
-    "product-subtracted": "%up = mul i32 %small, 3  %index = sub i32 20, %up",
-    "product-returned": "%up = call i32 @times(i32 3, i32 %small)  %index = sub i32 20, %up",
-    "sum-subtracted": "%up = mul i32 %small, 3  %more = add i32 %up, 1  %index = sub i32 21, %more",
-    "subtracted-often": """%once = sub i32 20, %small
-        %twice = sub i32 %once, %small
-        %index = sub i32 %twice, %small""",
-    "subtracted-in-a-loop": """br label %round
-        round: %i = phi i32 [0, %0], [%next, %round]
-        %before = phi i32 [20, %0], [%index, %round]
-        %index = sub i32 %before, %small
-        %next = add i32 %i, 1
-        %is_last = icmp eq i32 %next, 3
-        br i1 %is_last, label %end, label %round
-        end:""",
-}
-
-
-@ROUTES
-@pytest.mark.parametrize("way", DESCENDING_INDEXES)
-def test_a_store_at_a_descending_index_reaches_its_neighbour(warm_daemon, way, route):
-    """Before sm_100, libNVVM takes p[20 - 3 * x] and p[17] to be apart."""
-    text = f"""define internal i32 @times(i32 %a, i32 %b) {{ %r = mul nsw i32 %a, %b  ret i32 %r }}
-        define ptx_kernel void @k(ptr %p) {{
-          %x = load i32, ptr %p
-          %small = and i32 %x, 7
-          {DESCENDING_INDEXES[way]}
-          %fixed = getelementptr i64, ptr %p, i64 17
-          %chosen = getelementptr i64, ptr %p, i32 %index
-          store i64 5, ptr %fixed
-          store i64 7, ptr %chosen
-          %found = load i64, ptr %fixed
-          store i64 %found, ptr %p
-          ret void
-        }}"""
-    assert run_kernel(assembled(warm_daemon, text, **route), [1])[0] == 7

@@ -1,9 +1,9 @@
 #include "daemon/worker/ir/rewrite/foresight.h"
 
+#include "daemon/worker/ir/rewrite/expand/parts.h"
+
 #define MAX_CONSTANTS 16
-#define MAX_DEPTH 16
 #define MAX_STEPS 1024
-#define MAX_DISTANCE 32 /* in instructions, from a load back to the store that it reads */
 
 bool findings_contain(const Findings *found, Value x) {
     for (unsigned i = 0; i < found->count; i++)
@@ -18,29 +18,10 @@ void findings_add(Findings *found, Value x) {
 }
 
 static bool take_step(Foresight *search) {
-    return search->steps++ < MAX_STEPS;
+    return is_within(search, search->steps++, MAX_STEPS);
 }
 
-static bool stores_for(Value store, Value load) {
-    return LLVMIsAStoreInst(store) && LLVMGetOperand(store, 1) == LLVMGetOperand(load, 0) &&
-           LLVMTypeOf(LLVMGetOperand(store, 0)) == LLVMTypeOf(load);
-}
-
-static void add_stored(Foresight *search, Value load, Findings *sources) {
-    Value earlier = load;
-
-    for (unsigned i = 0; i < MAX_DISTANCE && (earlier = LLVMGetPreviousInstruction(earlier)); i++)
-        if (stores_for(earlier, load))
-            return findings_add(sources, LLVMGetOperand(earlier, 0));
-    use_foreach (use, LLVMGetOperand(load, 0)) {
-        if (!take_step(search))
-            return;
-        if (stores_for(LLVMGetUser(use), load))
-            findings_add(sources, LLVMGetOperand(LLVMGetUser(use), 0));
-    }
-}
-
-static bool is_plain_call(Value call, Value function) {
+bool is_plain_call(Value call, Value function) {
     return LLVMIsACallInst(call) && LLVMGetCalledValue(call) == function &&
            LLVMGetCalledFunctionType(call) == LLVMGlobalGetValueType(function);
 }
@@ -75,8 +56,9 @@ static void add_results(Foresight *search, Value call, Findings *sources) {
 void add_sources(Foresight *search, Value x, Findings *sources) {
     if (LLVMIsAArgument(x))
         add_arguments(search, x, sources);
-    else if (LLVMIsALoadInst(x) && LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
-        add_stored(search, x, sources);
+    else if (LLVMIsALoadInst(x) || LLVMIsAExtractValueInst(x) || LLVMIsAExtractElementInst(x) ||
+             LLVMIsATruncInst(x) || is_part(x))
+        add_contents(search, x, sources);
     else if (LLVMIsACallInst(x))
         add_results(search, x, sources);
     else if (LLVMIsASelectInst(x) || LLVMIsAPHINode(x) || LLVMIsAFreezeInst(x))
@@ -84,9 +66,9 @@ void add_sources(Foresight *search, Value x, Findings *sources) {
             findings_add(sources, LLVMGetOperand(x, i));
 }
 
-Findings terms_of(Value x) {
+Findings terms_of(Unit *unit, Value x) {
     Findings terms = {.count = 1, .items = {x}};
-    Foresight search = {0};
+    Foresight search = {unit};
 
     for (unsigned i = 0; i < terms.count && terms.count < MAX_FINDINGS; i++) {
         Value term = terms.items[i];
@@ -101,14 +83,14 @@ Findings terms_of(Value x) {
     return terms;
 }
 
-static void add_constant(Findings *values, Value constant) {
-    if (LLVMIsAConstantInt(constant) && values->count < MAX_CONSTANTS)
+static void add_constant(Foresight *search, Findings *values, Value constant) {
+    if (LLVMIsAConstantInt(constant) && is_within(search, values->count, MAX_CONSTANTS))
         findings_add(values, constant);
 }
 
-static bool add_flag(Findings *values, Value model) {
-    add_constant(values, number_like(model, 0));
-    add_constant(values, number_like(model, 1));
+static bool add_flag(Foresight *search, Findings *values, Value model) {
+    add_constant(search, values, number_like(model, 0));
+    add_constant(search, values, number_like(model, 1));
     values->is_chosen = true;
     return true;
 }
@@ -123,10 +105,12 @@ static bool foresee_arithmetic(Foresight *search, Value x, Findings *values) {
         return false;
     for (unsigned i = 0; i < left.count; i++) {
         if (LLVMIsACastInst(x))
-            add_constant(values, emit_cast(search->unit, opcode, left.items[i], LLVMTypeOf(x)));
+            add_constant(search, values,
+                         emit_cast(search->unit, opcode, left.items[i], LLVMTypeOf(x)));
         for (unsigned j = 0; j < right.count; j++)
-            add_constant(values, LLVMBuildBinOp(search->unit->builder, opcode, left.items[i],
-                                                right.items[j], ""));
+            add_constant(
+                search, values,
+                LLVMBuildBinOp(search->unit->builder, opcode, left.items[i], right.items[j], ""));
     }
     values->is_chosen |= left.is_chosen || right.is_chosen;
     return true;
@@ -138,6 +122,7 @@ static bool foresee_sources(Foresight *search, Value x, Findings *values) {
     bool is_known = false;
 
     add_sources(search, x, &sources);
+    search->is_cut_short |= sources.count == MAX_FINDINGS;
     array_foreach (source, &sources)
         if (foresee(search, *source, &found))
             is_known = true;
@@ -152,21 +137,27 @@ bool foresee(Foresight *search, Value x, Findings *values) {
     if (!type_is(LLVMTypeOf(x), LLVMIntegerTypeKind))
         return false;
     if (LLVMIsAConstant(x)) {
-        add_constant(values, x);
+        add_constant(search, values, x);
         return true;
     }
     if (width_of(x) == 1)
-        return add_flag(values, x);
-    if (LLVMIsALoadInst(x) && !LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
-        return search->memory_holds_flags && add_flag(values, x);
-    if (search->depth == MAX_DEPTH || !take_step(search))
+        return add_flag(search, values, x);
+    if (search->memory_holds_flags && LLVMIsALoadInst(x) &&
+        !LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
+        return add_flag(search, values, x);
+    for (unsigned i = 0; i < search->depth; i++)
+        if (search->path[i] == x)
+            return false;
+    if (!is_within(search, search->depth, MAX_DEPTH) || !take_step(search))
         return false;
-    search->depth++;
+    search->path[search->depth++] = x;
 
-    bool is_known = LLVMIsABinaryOperator(x) || LLVMIsACastInst(x)
-                        ? foresee_arithmetic(search, x, values)
-                        : foresee_sources(search, x, values);
+    bool is_arithmetic = LLVMIsABinaryOperator(x) || LLVMIsACastInst(x);
+    bool is_known = is_arithmetic && foresee_arithmetic(search, x, values);
 
+    /* Of two members in one word, only the one that is cut out may be known. */
+    if (!is_known && (!is_arithmetic || LLVMIsATruncInst(x)))
+        is_known = foresee_sources(search, x, values);
     search->depth--;
     return is_known;
 }

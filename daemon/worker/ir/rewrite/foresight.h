@@ -9,12 +9,17 @@
 #include "daemon/worker/ir/emit.h"
 
 #define MAX_FINDINGS 64
+#define MAX_LOOKS 4096
+#define MAX_DEPTH 32
 
 typedef struct Foresight {
     Unit *unit;
     bool memory_holds_flags; /* a load from what is not a variable gives 0 or 1 */
     bool takes_any_way;      /* a choice has the values of those options that are known */
+    bool is_cut_short;       /* it has met a limit, and so may have missed something */
+    Value path[MAX_DEPTH];   /* what is being foreseen */
     unsigned depth, steps;
+    unsigned nesting, looks; /* the same for add_contents() */
 } Foresight;
 
 /* A set in the order of finding. What does not fit is left out. */
@@ -27,9 +32,21 @@ typedef struct Findings {
 bool findings_contain(const Findings *found, Value x);
 void findings_add(Findings *found, Value x);
 
-/* Adds a choice's options, a variable's values, a parameter's arguments or a call's results. */
+static inline bool is_within(Foresight *search, unsigned used, unsigned limit) {
+    search->is_cut_short |= used >= limit;
+    return used < limit;
+}
+
+static inline bool take_look(Foresight *search) {
+    return is_within(search, search->looks++, MAX_LOOKS);
+}
+
+bool is_plain_call(Value call, Value function);
+/* For a load, or a piece of a larger value: adds what was put there. */
+void add_contents(Foresight *search, Value x, Findings *sources);
+/* Adds that, or a choice's options, a parameter's arguments or a call's results. */
 void add_sources(Foresight *search, Value x, Findings *sources);
 /* It, its sources, and all that is converted, added or subtracted to make it. */
-Findings terms_of(Value x);
+Findings terms_of(Unit *unit, Value x);
 /* Adds constants that x can be. False if it depends on more than flags, or on itself. */
 bool foresee(Foresight *search, Value x, Findings *values);

@@ -67,11 +67,10 @@ static bool mixes_up_zeros(Unit *unit, Value test) {
 static bool may_bound_again(Unit *unit, Value test) {
     Value x = LLVMGetOperand(test, 0);
 
-    (void)unit;
     if (!compares_order(test) || has_flag(test, LLVMFastMathNoNaNs) || is_hidden_here(x))
         return false;
 
-    Findings lefts = terms_of(x), rights = terms_of(LLVMGetOperand(test, 1));
+    Findings lefts = terms_of(unit, x), rights = terms_of(unit, LLVMGetOperand(test, 1));
 
     array_foreach (right, &rights)
         if (LLVMTypeOf(*right) == LLVMTypeOf(x) && findings_contain(&lefts, *right))

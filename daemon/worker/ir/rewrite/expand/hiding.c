@@ -6,6 +6,7 @@
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/foresight.h"
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 
@@ -92,6 +93,35 @@ static bool may_lose_sign_bits(Unit *unit, Value instruction) {
     return lane_type(type) != type || (!LLVMIsAAllocaInst(x) && !is_in_narrow_parameter(x));
 }
 
+static bool may_be_large_variable(Unit *unit, Value object) {
+    if (LLVMIsAAllocaInst(object))
+        return size_of(unit, LLVMGetAllocatedType(object)) > 4 ||
+               LLVMGetOperand(object, 0) != number_like(LLVMGetOperand(object, 0), 1);
+    return (space_of(object) == SPACE_GENERIC || space_of(object) == SPACE_LOCAL) &&
+           !LLVMIsAConstant(object) && !is_kernel_argument(object);
+}
+
+/* A parameter is what its callers pass, since only they could inline the function. */
+static bool may_lie_in_large_variable(Unit *unit, Value address) {
+    Findings objects = {.count = 1, .items = {underlying_object(address)}};
+    Foresight search = {unit};
+
+    for (unsigned i = 0; i < objects.count; i++) {
+        Value object = objects.items[i];
+        Findings passed = {0};
+
+        if (LLVMIsAArgument(object) && !is_byval(object))
+            add_sources(&search, object, &passed);
+        if (passed.count == 0 && may_be_large_variable(unit, object))
+            return true;
+        array_foreach (argument, &passed)
+            findings_add(&objects, underlying_object(*argument));
+        if (objects.count == MAX_FINDINGS || passed.count == MAX_FINDINGS)
+            return true;
+    }
+    return false;
+}
+
 /* It also makes such a vector of a word in a variable, if one half of that is written alone. */
 static bool may_be_half_of_word(Unit *unit, Value instruction) {
     Value load = LLVMIsABitCastInst(instruction) ? LLVMGetOperand(instruction, 0) : instruction;
@@ -100,14 +130,7 @@ static bool may_be_half_of_word(Unit *unit, Value instruction) {
         !LLVMIsALoadInst(load) || LLVMGetVolatile(load) || !is_seen(instruction) ||
         (load != instruction && !type_is(LLVMTypeOf(load), LLVMFloatTypeKind)))
         return false;
-
-    Value object = underlying_object(LLVMGetOperand(load, 0));
-
-    if (LLVMIsAAllocaInst(object))
-        return size_of(unit, LLVMGetAllocatedType(object)) > 4 ||
-               LLVMGetOperand(object, 0) != number_like(LLVMGetOperand(object, 0), 1);
-    return (space_of(object) == SPACE_GENERIC || space_of(object) == SPACE_LOCAL) &&
-           !LLVMIsAConstant(object) && !is_kernel_argument(object);
+    return may_lie_in_large_variable(unit, LLVMGetOperand(load, 0));
 }
 
 static Value hide_load(Unit *unit, const Operation *op) {

@@ -6,6 +6,7 @@
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/rewrite/foresight.h"
+#include "daemon/worker/ir/rewrite/memory/storage.h"
 
 /* More than libNVVM unrolls of a loop whose count it knows only a bound of. */
 #define MAX_ROUNDS 32
@@ -29,7 +30,7 @@ static bool is_negation(Value x) {
 }
 
 /*
- * It computes one address from another that has the same index, and steps in the wrong direction if
+ * libNVVM computes one address from another that has the same index, and steps the wrong way if
  * that is an i1 extended to 0 or -1. A plain negation is rare enough to suspect whatever it loads.
  */
 static bool may_be_negated_flag(Unit *unit, Value x) {
@@ -56,34 +57,45 @@ static bool negates_flag(Unit *unit, Value instruction) {
 }
 
 /* An optimiser also narrows a sum that is cut short afterwards. */
-static bool may_wrap(Value sum, unsigned bits) {
+static bool may_wrap(Unit *unit, Value sum, unsigned bits, bool is_object_small) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(sum);
 
     if ((opcode != LLVMAdd && opcode != LLVMSub) || width_of(sum) > 64 ||
         (LLVMGetNSW(sum) && width_of(sum) == bits))
         return false;
     for (unsigned side = 0; side < 2; side++) {
-        Value step = LLVMIsAConstantInt(LLVMGetOperand(sum, side));
+        Findings steps = {0};
 
-        if (step && (bits < 32 || LLVMConstIntGetSExtValue(step) / LARGE_STEP != 0))
-            return true;
+        foresee(&(Foresight){unit}, LLVMGetOperand(sum, side), &steps);
+        for (unsigned i = 0; !steps.is_chosen && i < steps.count; i++)
+            if (bits < 32 || !is_object_small ||
+                LLVMConstIntGetSExtValue(steps.items[i]) / LARGE_STEP != 0)
+                return true;
     }
     return false;
 }
 
-/*
- * All back ends move the constant in `p[(short)(x + 1)]` out of the index, as if that could not
- * wrap. With 32 bits and a small constant, a wrap would reach a billion elements below p.
+/* Then a sum of 32 bits with a small constant cannot have wrapped: that leads a long way off. */
+static bool stays_in_small_object(const Unit *unit, Value gep) {
+    Value object = underlying_object(gep);
+
+    return LLVMIsInBounds(gep) &&
+           (LLVMIsAAllocaInst(object) || is_byval(object) || space_of(object) > SPACE_GLOBAL ||
+            (LLVMIsAGlobalVariable(object) && !LLVMIsDeclaration(object) &&
+             size_of(unit, LLVMGlobalGetValueType(object)) < LARGE_STEP));
+}
+
+/* All back ends move the constant in `p[(int)(u + 1)]` out of the index, as if it could not wrap.
  */
-static bool may_wrap_unseen(Value index) {
-    Findings terms = terms_of(index);
+static bool may_wrap_unseen(Unit *unit, Value gep, Value index) {
+    Findings terms = terms_of(unit, index);
     unsigned narrowest = width_of(index);
 
     array_foreach (term, &terms)
         if (LLVMIsASExtInst(*term) && width_of(LLVMGetOperand(*term, 0)) > 1)
             narrowest = MIN(narrowest, width_of(LLVMGetOperand(*term, 0)));
     array_foreach (term, &terms)
-        if (narrowest < 64 && may_wrap(*term, narrowest))
+        if (narrowest < 64 && may_wrap(unit, *term, narrowest, stays_in_small_object(unit, gep)))
             return true;
     return false;
 }
@@ -93,7 +105,7 @@ static Value hide_index(Unit *unit, const Operation *op) {
         Value index = LLVMGetOperand(op->instruction, i);
 
         if (is_word(index) && !LLVMIsAConstant(index) && !is_moved(index) &&
-            (may_be_negated_flag(unit, index) || may_wrap_unseen(index)))
+            (may_be_negated_flag(unit, index) || may_wrap_unseen(unit, op->instruction, index)))
             return emit_hiding_operand(unit, op->instruction, i);
     }
     return NULL;
@@ -104,8 +116,8 @@ static bool is_word_for_old_reader(Unit *unit, Value instruction) {
            is_seen(instruction);
 }
 
-static bool has_negation(Value sum) {
-    Findings terms = terms_of(sum);
+static bool has_negation(Unit *unit, Value sum) {
+    Findings terms = terms_of(unit, sum);
 
     array_foreach (term, &terms)
         if (is_negation(*term))
@@ -113,13 +125,16 @@ static bool has_negation(Value sum) {
     return false;
 }
 
-/* A shift's factor is its amount. */
+/* A shift's factor is its amount. One that is too far to seek counts as negative. */
 static Findings factors_at(Unit *unit, Value product, unsigned side) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(product);
+    Foresight search = {unit, .takes_any_way = true};
     Findings values = {0};
 
     if (opcode == LLVMMul || (opcode == LLVMShl && side == 1))
-        foresee(&(Foresight){unit, .takes_any_way = true}, LLVMGetOperand(product, side), &values);
+        foresee(&search, LLVMGetOperand(product, side), &values);
+    if (search.is_cut_short && opcode == LLVMMul)
+        findings_add(&values, number_like(product, -1));
     return values;
 }
 
@@ -140,14 +155,14 @@ static bool may_have_negative_factor(Unit *unit, Value product) {
         for (unsigned i = 0; i < factors.count; i++)
             if (LLVMConstIntGetSExtValue(factors.items[i]) < 0)
                 return true;
-        if (has_negation(other))
+        if (has_negation(unit, other))
             return true;
     }
     return false;
 }
 
 static bool has_constant_multiple(Unit *unit, Value sum) {
-    Findings terms = terms_of(sum);
+    Findings terms = terms_of(unit, sum);
 
     array_foreach (term, &terms)
         if (factors_at(unit, *term, 0).count || factors_at(unit, *term, 1).count)
@@ -160,8 +175,8 @@ static bool may_be_same(Value x, Value y) {
                       LLVMGetOperand(x, 0) == LLVMGetOperand(y, 0));
 }
 
-static bool subtracts(Value sum, Value x) {
-    Findings terms = terms_of(sum);
+static bool subtracts(Unit *unit, Value sum, Value x) {
+    Findings terms = terms_of(unit, sum);
 
     array_foreach (term, &terms)
         if (LLVMGetInstructionOpcode(*term) == LLVMSub && may_be_same(LLVMGetOperand(*term, 1), x))
@@ -175,7 +190,7 @@ static bool may_make_negative_factor(Unit *unit, Value difference) {
 
     if (LLVMIsAConstant(x) || is_moved(x) || !is_word_for_old_reader(unit, difference))
         return false;
-    return has_constant_multiple(unit, x) || subtracts(LLVMGetOperand(difference, 0), x);
+    return has_constant_multiple(unit, x) || subtracts(unit, LLVMGetOperand(difference, 0), x);
 }
 
 static Value hide_subtrahend(Unit *unit, const Operation *op) {
@@ -184,16 +199,17 @@ static Value hide_subtrahend(Unit *unit, const Operation *op) {
 
 static bool may_wrap_as_signed(Unit *unit, Value counter) {
     int64_t largest = LLVMConstIntGetSExtValue(largest_integer(unit, LLVMTypeOf(counter), true));
+    Foresight search = {unit, .takes_any_way = true};
     Findings values = {0};
 
-    foresee(&(Foresight){unit, .takes_any_way = true}, counter, &values);
+    foresee(&search, counter, &values);
     for (unsigned i = 0; values.is_chosen && i < values.count; i++) {
         int64_t value = LLVMConstIntGetSExtValue(values.items[i]);
 
         if ((value < 0 ? ~value : value) > largest - MAX_ROUNDS)
             return true;
     }
-    return false;
+    return search.is_cut_short;
 }
 
 /* LLVM 7 drops the exits of a loop that it unrolls, once the counter has gone from 127 to 128. */

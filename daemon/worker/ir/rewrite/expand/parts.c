@@ -2,6 +2,7 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/map.h"
+#include "daemon/worker/ir/rewrite/memory/storage.h"
 
 /* The placeholders are calls: join(PART...) and part(WHOLE, INDEX). No program has these names. */
 #define JOIN "llvm.nvvmd.join"
@@ -43,12 +44,23 @@ Type part_type(const Unit *unit, Type type, unsigned index) {
     return integer_type(unit, bits <= 32 ? 32 : WORD_BITS);
 }
 
+uint64_t part_offset(const Unit *unit, Value whole, unsigned index) {
+    Type type = LLVMTypeOf(whole);
+
+    return is_aggregate(type) ? member_offset(unit, type, index)
+                              : index * size_of(unit, part_type(unit, type, index));
+}
+
 static bool is_call_of(Value value, const char *name) {
     return LLVMIsACallInst(value) && streq(value_name(LLVMGetCalledValue(value)), name);
 }
 
 bool is_part(Value value) {
     return is_call_of(value, PART);
+}
+
+bool is_join(Value value) {
+    return is_call_of(value, JOIN);
 }
 
 /* With real instructions, which fold for a constant. */
@@ -90,7 +102,7 @@ Value emit_part(Unit *unit, Value whole, unsigned index) {
         return LLVMGetUndef(part);
     if (LLVMIsAConstant(whole) && !LLVMIsAConstantExpr(whole))
         return extract(unit, whole, index);
-    if (is_call_of(whole, JOIN))
+    if (is_join(whole))
         return LLVMGetOperand(whole, index);
     return emit_call(unit, PART, part, VALUES(whole, number32(unit, index)));
 }
@@ -112,7 +124,7 @@ Value emit_join(Unit *unit, Type type, Value *parts) {
 
 /* A join that nothing else uses is changed in place, so a chain of insertions takes linear time. */
 Value emit_with_part(Unit *unit, Value user, Value whole, unsigned index, Value part) {
-    if (is_call_of(whole, JOIN) && has_one_use(whole)) {
+    if (is_join(whole) && has_one_use(whole)) {
         LLVMSetOperand(whole, index, part);
         LLVMInstructionRemoveFromParent(whole);
         LLVMPositionBuilderBefore(unit->builder, user);
@@ -249,9 +261,8 @@ static void resolve_part(Unit *unit, Map *extracted, Value call) {
     Value whole = LLVMGetOperand(call, 0);
     unsigned index = LLVMConstIntGetZExtValue(LLVMGetOperand(call, 1));
 
-    replace_instruction(call, is_call_of(whole, JOIN)
-                                  ? LLVMGetOperand(whole, index)
-                                  : extract_once(unit, extracted, call, whole, index));
+    replace_instruction(call, is_join(whole) ? LLVMGetOperand(whole, index)
+                                             : extract_once(unit, extracted, call, whole, index));
 }
 
 static bool erase_unused(Value join) {

@@ -14,9 +14,12 @@
 bool has_parts(const Unit *unit, Type type);
 unsigned part_count(const Unit *unit, Type type);
 Type part_type(const Unit *unit, Type type, unsigned index);
+/* In bytes. */
+uint64_t part_offset(const Unit *unit, Value whole, unsigned index);
 
 Value emit_part(Unit *unit, Value whole, unsigned index);
 bool is_part(Value value);
+bool is_join(Value value);
 Value *emit_parts(Unit *unit, Value whole);
 Value emit_join(Unit *unit, Type type, Value *parts);
 /* The same value with one other part. `user` is the instruction that this replaces. */

@@ -41,12 +41,13 @@ static bool stays_in_space(Value address, Value object) {
     return true;
 }
 
-static bool steps_back(const Unit *unit, Value gep) {
+static bool may_step_back(const Unit *unit, Value gep) {
     uint64_t offset = 0;
     Type type = NULL;
 
     for (int i = 1; i < LLVMGetNumOperands(gep); i++)
-        gep_step(unit, gep, i, &type, &offset);
+        if (!gep_step(unit, gep, i, &type, &offset))
+            return true;
     return (int64_t)offset < 0;
 }
 
@@ -59,9 +60,9 @@ static bool may_leave_space(Unit *unit, Value gep) {
 
     if (unit->backend != BACKEND_LLVM || LLVMTypeOf(base) != pointer_type(unit, SPACE_GENERIC))
         return false;
-    return LLVMIsNull(base) ||
-           (layout_is_short(unit->module) && !LLVMIsInBounds(gep) && !is_hidden(object) &&
-            !is_kernel_argument(object) && steps_back(unit, gep) && !stays_in_space(gep, object));
+    return LLVMIsNull(base) || (layout_is_short(unit->module) && !LLVMIsInBounds(gep) &&
+                                !is_hidden(object) && !is_kernel_argument(object) &&
+                                may_step_back(unit, gep) && !stays_in_space(gep, object));
 }
 
 static Value hide_pointer(Unit *unit, const Operation *op) {

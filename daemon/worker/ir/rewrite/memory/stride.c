@@ -18,8 +18,10 @@ typedef struct Strides {
 
 typedef struct Survey {
     Unit *unit;
-    Map objects;   /* to their Strides */
-    Map variables; /* likewise, for one function: kernels give shared memory different types */
+    Map objects; /* to their Strides */
+    Map own;     /* likewise, the variables of one kernel: others give shared memory other types */
+    bool is_in_kernel;
+    Values found;
 } Survey;
 
 /* How many of its indexes are not constant, and the stride of the last of those. */
@@ -37,13 +39,15 @@ static unsigned count_indexes(const Unit *unit, Value gep, uint64_t *stride) {
 
 static bool is_first_stride(Survey *survey, Value object, unsigned level, uint64_t stride) {
     Arena *arena = survey->unit->arena;
-    MapValue *slot =
-        map_slot(arena, LLVMIsAConstant(object) ? &survey->variables : &survey->objects, object);
+    const Strides *common = map_get(&survey->objects, object).pointer;
+    bool is_own = survey->is_in_kernel && LLVMIsAConstant(object);
+    MapValue *slot = map_slot(arena, is_own ? &survey->own : &survey->objects, object);
     Strides *strides = slot->pointer = slot->pointer ?: arena_new(arena, Strides, 1);
-    uint64_t *first = &strides->first[MIN(level, MAX_LEVELS - 1)];
 
-    *first = *first ?: stride;
-    return *first == stride;
+    level = MIN(level, MAX_LEVELS - 1);
+    if (!strides->first[level])
+        strides->first[level] = (common ? common->first[level] : 0) ?: stride;
+    return strides->first[level] == stride;
 }
 
 /* Unlike a move of the address, this leaves its space and its object in sight. */
@@ -63,7 +67,7 @@ static bool has_another_stride(Survey *survey, Value gep) {
     uint64_t stride = 0;
     unsigned levels[MAX_FINDINGS] = {count_indexes(survey->unit, gep, &stride) - 1};
     Findings bases = {.count = 1, .items = {LLVMGetOperand(gep, 0)}};
-    Foresight search = {0};
+    Foresight search = {survey->unit};
     bool is_first = true;
 
     for (unsigned i = 0; stride && i < bases.count; i++) {
@@ -81,22 +85,29 @@ static bool has_another_stride(Survey *survey, Value gep) {
         while (known < bases.count)
             levels[known++] = level;
     }
-    return !is_first;
+    return !is_first || search.is_cut_short || bases.count == MAX_FINDINGS;
+}
+
+static void survey_functions(Survey *survey, bool kernels) {
+    survey->is_in_kernel = kernels;
+    function_foreach (function, survey->unit->module) {
+        if (is_kernel(function) != kernels)
+            continue;
+        survey->own = (Map){0};
+        instruction_foreach (gep, function)
+            if (LLVMIsAGetElementPtrInst(gep) && has_another_stride(survey, gep))
+                *array_push(survey->unit->arena, &survey->found) = gep;
+    }
 }
 
 int rewrite_strides(Unit *unit) {
     Survey survey = {unit};
-    Values found = {0};
 
     if (!is_modern_reader(unit))
         return 0;
-    function_foreach (function, unit->module) {
-        survey.variables = (Map){0};
-        instruction_foreach (gep, function)
-            if (LLVMIsAGetElementPtrInst(gep) && has_another_stride(&survey, gep))
-                *array_push(unit->arena, &found) = gep;
-    }
-    array_foreach (gep, &found)
+    survey_functions(&survey, false); /* first, since any kernel may inline them */
+    survey_functions(&survey, true);
+    array_foreach (gep, &survey.found)
         shift_by_zero(unit, *gep);
-    return found.count > 0;
+    return survey.found.count > 0;
 }
