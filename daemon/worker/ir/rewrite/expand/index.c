@@ -75,11 +75,23 @@ static bool may_wrap(Unit *unit, Value sum, unsigned bits, bool is_object_small)
     return false;
 }
 
+static bool is_only_accessed(Value address) {
+    use_foreach (use, address) {
+        Value user = LLVMGetUser(use);
+
+        if ((!LLVMIsALoadInst(user) && !LLVMIsAStoreInst(user)) ||
+            use != LLVMGetOperandUse(user, address_index(user)))
+            return false;
+    }
+    return true;
+}
+
 /* Then a sum of 32 bits with a small constant cannot have wrapped: that leads a long way off. */
 static bool stays_in_small_object(const Unit *unit, Value gep) {
     Value object = underlying_object(gep);
 
-    return LLVMIsInBounds(gep) &&
+    return (LLVMIsInBounds(gep) || (LLVMGetOperand(gep, 0) == object && LLVMIsAAllocaInst(object) &&
+                                    is_only_accessed(gep))) &&
            (LLVMIsAAllocaInst(object) || is_byval(object) || space_of(object) > SPACE_GLOBAL ||
             (LLVMIsAGlobalVariable(object) && !LLVMIsDeclaration(object) &&
              size_of(unit, LLVMGlobalGetValueType(object)) < LARGE_STEP));
