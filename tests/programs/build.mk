@@ -1,5 +1,6 @@
 # The programs that end-to-end tests run.
 
+test-programs: $(TESTS)/find-toolkit
 $(TESTS)/find-toolkit: $(OBJ)/tests/programs/find_toolkit.o $(PROTOCOL)
 	@mkdir -p $(@D)
 	$(link_test)

@@ -44,7 +44,7 @@ def test_optimising_changes_no_result_even_with_statements_dropped():
 
 @pytest.mark.parametrize(
     ("name", "seeds", "right", "wrong"),
-    [("ir", range(10), rb"\bxor\.b32", b"or.b32"), ("csmith", [5], rb"\b1000003\b", b"1000005")],
+    [("ir", range(100), rb"\bxor\.b32", b"or.b32"), ("csmith", [5], rb"\b1000003\b", b"1000005")],
 )
 def test_a_planted_fault_is_found_and_reduced(warm_daemon, folder, name, seeds, right, wrong):
     def outcome(daemon, seed):
