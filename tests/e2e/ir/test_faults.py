@@ -199,6 +199,24 @@ def test_a_choice_between_zeros_may_appear_late(warm_daemon, choice, route):
     assert run_kernel(assembled(warm_daemon, text, **route), [0x8000_0000])[0] == 0
 
 
+OTHER_CALLERS = {
+    "direct": "%first = call i32 @get(ptr %pair)",
+    "indirect": """%slot = alloca ptr  store ptr @get, ptr %slot  %callee = load ptr, ptr %slot
+        %first = call i32 %callee(ptr %pair)""",
+    "many": "call i32 @get(ptr %p)\n" * 1100 + "%first = call i32 @get(ptr %pair)",
+}
+
+
+@ROUTES
+@pytest.mark.parametrize("way", OTHER_CALLERS)
+def test_a_sum_with_a_member_that_a_callee_loads_keeps_its_shift(warm_daemon, way, route):
+    text = fault("shift-of-a-sum-with-a-member.ll")
+    text = text.replace("%first = load i32, ptr %pair", OTHER_CALLERS[way])
+    text = text.replace("load i32, ptr %third", "call i32 @get(ptr %third)")
+    text += "define internal i32 @get(ptr %from) { %x = load i32, ptr %from  ret i32 %x }"
+    assert_it_computes(text, assembled(warm_daemon, text, **route))
+
+
 @pytest.mark.parametrize("reason", ["call", "size"])
 def test_a_result_may_become_an_argument_late(warm_daemon, reason):
     """The function is not `noinline`, and libNVVM has another reason not to inline it."""

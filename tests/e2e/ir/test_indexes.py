@@ -158,6 +158,7 @@ def unoptimised(source):
     return clang(source, "-Xclang", "-disable-llvm-passes")
 
 
+COUNTING = ", ".join(map(str, range(99)))
 # Each makes `index` of 20 - 3 * x.
 HELD_FACTORS = {
     "member": "View v; v.start = 20; v.step = -3; int index = v.start + x * v.step;",
@@ -172,12 +173,24 @@ HELD_FACTORS = {
     "assigned-in-a-lambda": "int step = 0; [&] { step = -3; }(); int index = 20 + x * step;",
     "local-table": "int steps[] = {2, -3, 5}, i = 1, index = 20 + x * steps[i];",
     "constant-table": "int i = 1, index = 20 + x * table[i].step;",
-    "long-table": f"""int steps[] = {{{", ".join(map(str, range(99)))}, -3}}, i = 99;
+    "long-table": f"""int steps[] = {{{COUNTING}, -3}}, i = 99;
         int index = 20 + x * steps[i];""",
     "far-away": f"""int s0 = -3, {", ".join(f"s{i + 1} = s{i}" for i in range(40))};
         int index = 20 + x * s40;""",
     "vector": """typedef int Pair __attribute__((vector_size(8)));
         Pair pair = {x, -3}; int index = 20 + x * pair[1];""",
+    "counted-down": "int s = 3; for (int i = 0; i < 3; i++) s -= 2; int index = 20 + x * s;",
+    "helper-called-twice": "int index = 20 + x * same(same(3) - 6);",
+    "beside-a-long-table": f"""static const int zero_up[] = {{{COUNTING}}};
+        int i = 0, up = 3 * (x & 7), index = 20 - (zero_up[i] + up);""",
+    "through-a-copied-pointer": """struct { int *at; long more[4]; } a, b;
+        int step = 0; a.at = &step; b = a; *b.at = -3; int index = 20 + x * step;""",
+    "through-a-returned-span": "int step = 0; span(&step).data[0] = -3; int index = 20 + x * step;",
+    "filled": "int steps[2]; __builtin_memset(steps, 255, 8); int index = 20 + x * (3 * steps[0]);",
+    "real": "float step = -3; int index = 20 + x * (int)step;",
+    "function-pointer": "auto f = times; int index = 20 + f(x, -3);",
+    "virtual": "Backwards b, *base = &b; int index = 20 + x * base->step();",
+    "shared-array": "__shared__ int s[4]; int i = 1; s[i] = -3; int index = 20 + x * s[i];",
     "shared": "__shared__ View v; v.step = -3; v.start = x; int index = 20 + x * v.step;",
 }
 
@@ -196,6 +209,11 @@ def test_a_negative_factor_may_come_from_memory(warm_daemon, way, route):
         static __device__ int place(View v, int i) {{ return v.start + i * v.step; }}
         static __device__ int product(View v) {{ return v.start * v.step; }}
         static __device__ View view(int start) {{ return {{start, -3}}; }}
+        struct Span {{ int *data; long size; }};
+        struct Backwards {{ __device__ virtual int step() const {{ return -3; }} }};
+        static __device__ Span span(int *data) {{ return {{data, 1}}; }}
+        static __device__ int same(int x) {{ return x; }}
+        static __device__ int times(int x, int y) {{ return x * y; }}
         static __device__ void set(int &step) {{ step = -3; }}
         __global__ void k(long *p) {{
             int x = *(int *)p;
@@ -225,6 +243,8 @@ def test_a_counter_may_start_from_a_member(warm_daemon, route):
 HELD_BASES = {
     "member": "Table t = {p + 2}; int a = pair(t, i), b = word(t, i);",
     "two-members": "Table t = {p + 2}, u = t; int a = pair(t, i), b = word(u, i);",
+    "integer": """long t = (long)(p + 2);
+        int a = ((Pair *)t)[i].first, b = ((int *)t + i)[1];""",
     "parameter": "int a = pair(given, i), b = word(given, i);",
 }
 

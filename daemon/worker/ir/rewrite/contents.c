@@ -19,6 +19,7 @@ typedef struct Lead {
     Way way;
     Value value;
     int64_t offset;
+    bool stays_variable; /* no optimiser will know the offset */
 } Lead;
 
 typedef struct Hunt {
@@ -26,6 +27,7 @@ typedef struct Hunt {
     Value wanted;
     Findings *sources;
     Findings loads; /* of the same bytes */
+    bool seeks_loads;
     unsigned count;
     Lead *leads;
 } Hunt;
@@ -39,7 +41,7 @@ static bool holds_wanted(const Hunt *hunt, Type type, int64_t offset) {
 
 /* A value that turns up at a second offset, as in a loop, is followed once more for all. */
 static void follow(Hunt *hunt, Lead from, Way way, Value value, uint64_t distance) {
-    Lead lead = {way, value, ANYWHERE};
+    Lead lead = {way, value, ANYWHERE, from.stays_variable};
 
     if (from.offset != ANYWHERE && (int64_t)distance != ANYWHERE)
         lead.offset = (int64_t)((uint64_t)from.offset + distance);
@@ -69,7 +71,8 @@ static void add_slices(Hunt *hunt, Value constant, int64_t offset) {
     Unit *unit = hunt->search->unit;
     unsigned bits = width_of(hunt->wanted);
 
-    for (unsigned at = 0; bits >= 8 && at + bits <= width_of(constant); at += bits)
+    for (unsigned at = 0; bits >= 8 && at + bits <= width_of(constant) && take_look(hunt->search);
+         at += bits)
         if (offset == ANYWHERE || offset == at / 8)
             findings_add(hunt->sources,
                          emit_resize(unit, emit_lshr_by(unit, constant, at), bits, false));
@@ -164,33 +167,56 @@ static bool is_step(const Unit *unit, Value address, uint64_t *distance) {
             *distance = ANYWHERE;
             break;
         }
-    return opcode == LLVMGetElementPtr || opcode == LLVMAddrSpaceCast || opcode == LLVMBitCast;
+    return opcode == LLVMGetElementPtr || opcode == LLVMAddrSpaceCast || opcode == LLVMBitCast ||
+           opcode == LLVMPtrToInt || opcode == LLVMIntToPtr;
 }
 
-/* Unrolling can make any index of a local array or a table a constant, but hardly a buffer's. */
+/* It shares the search's budget, but what it meets says nothing of the wanted value. */
+static bool may_become_constant(Foresight *search, Value gep) {
+    Foresight aside = *search;
+    bool is_known = true;
+
+    aside.takes_any_way = true;
+    for (int i = 1; is_known && i < LLVMGetNumOperands(gep); i++)
+        is_known = foresee(&aside, LLVMGetOperand(gep, i), &(Findings){0});
+    search->steps = aside.steps;
+    search->looks = aside.looks;
+    return is_known;
+}
+
+/* At an index that stays a variable, only a local array has few enough stores to look at. */
 static void go_to_objects(Hunt *hunt, Lead lead) {
     Value x = lead.value;
     bool is_table = LLVMIsAGlobalVariable(x) && LLVMGetInitializer(x) &&
                     space_of(x) != SPACE_SHARED && (LLVMIsGlobalConstant(x) || is_internal(x));
     uint64_t distance;
 
-    if (is_step(hunt->search->unit, x, &distance))
+    if (is_step(hunt->search->unit, x, &distance)) {
+        if ((int64_t)distance == ANYWHERE && !lead.stays_variable)
+            lead.stays_variable = !may_become_constant(hunt->search, x);
         return follow(hunt, lead, TO_OBJECTS, LLVMGetOperand(x, 0), distance);
-    if (is_table)
+    }
+    if (is_table && !lead.stays_variable)
         look_into_constant(hunt, LLVMGetInitializer(x), lead.offset);
     if ((!follow_sources(hunt, lead) || is_byval(x)) &&
-        (lead.offset != ANYWHERE || LLVMIsAAllocaInst(x)))
+        (!lead.stays_variable || LLVMIsAAllocaInst(x)))
         follow(hunt, lead, TO_STORES, x, 0);
 }
 
 static void follow_call(Hunt *hunt, Lead lead, Value call) {
     Value callee = LLVMIsAFunction(LLVMGetCalledValue(call));
 
-    if (LLVMIsAMemCpyInst(call) && LLVMGetOperand(call, 0) == lead.value)
+    if (LLVMIsAMemSetInst(call))
+        hunt->search->is_unsure |= !LLVMIsNull(LLVMGetOperand(call, 1));
+    else if (LLVMIsAMemCpyInst(call) && LLVMGetOperand(call, 0) == lead.value)
         follow(hunt, lead, TO_OBJECTS, LLVMGetOperand(call, 1), 0);
-    if (!callee || !is_plain_call(call, callee) || LLVMIsDeclaration(callee))
+    else if (LLVMIsAMemCpyInst(call) && hunt->seeks_loads)
+        follow(hunt, lead, TO_OBJECTS, LLVMGetOperand(call, 0), 0);
+    if (!callee || !is_plain_call(call, callee) || is_join(call)) {
+        hunt->search->is_unsure |= !LLVMIsAInlineAsm(LLVMGetCalledValue(call));
         return;
-    for (unsigned i = 0; i < LLVMCountParams(callee); i++)
+    }
+    for (unsigned i = 0; !LLVMIsDeclaration(callee) && i < LLVMCountParams(callee); i++)
         if (LLVMGetOperand(call, i) == lead.value)
             follow(hunt, lead, TO_STORES, LLVMGetParam(callee, i), 0);
 }
@@ -208,11 +234,20 @@ static void run(Hunt *hunt, Lead start);
 
 /* An address that is stored goes on in the loads of that place. */
 static void follow_stored(Hunt *hunt, Lead lead, Value place) {
-    Hunt readers = {hunt->search, lead.value, &(Findings){0}};
+    Hunt readers = {hunt->search, lead.value, &(Findings){0}, .seeks_loads = true};
 
     run(&readers, (Lead){TO_OBJECTS, place});
     array_foreach (load, &readers.loads)
         follow(hunt, lead, TO_STORES, *load, 0);
+}
+
+static void note_load(Hunt *hunt, Lead lead, Value load) {
+    if (!holds_wanted(hunt, LLVMTypeOf(load), lead.offset))
+        return;
+    if (lead.offset == 0 || (lead.offset == ANYWHERE && hunt->seeks_loads))
+        findings_add(&hunt->loads, load);
+    else
+        hunt->search->is_unsure |= hunt->seeks_loads;
 }
 
 static void follow_user(Hunt *hunt, Lead lead, Value user) {
@@ -230,8 +265,10 @@ static void follow_user(Hunt *hunt, Lead lead, Value user) {
         follow_stored(hunt, lead, LLVMGetOperand(user, 1));
     else if (LLVMIsAStoreInst(user))
         follow(hunt, lead, INTO_VALUE, LLVMGetOperand(user, 0), 0);
-    else if (LLVMIsALoadInst(user) && !lead.offset && holds_wanted(hunt, LLVMTypeOf(user), 0))
-        findings_add(&hunt->loads, user);
+    else if (LLVMIsALoadInst(user))
+        note_load(hunt, lead, user);
+    else if (LLVMIsAInsertValueInst(user) || LLVMIsAInsertElementInst(user))
+        hunt->search->is_unsure = true;
 }
 
 static void pursue(Hunt *hunt, Lead lead) {
@@ -278,6 +315,10 @@ static Value stored_before(Value load, bool *is_sure) {
     return NULL;
 }
 
+static bool is_plain_variable(Value address) {
+    return LLVMIsAAllocaInst(address) && is_only_accessed(address);
+}
+
 void add_contents(Foresight *search, Value x, Findings *sources) {
     bool is_sure = false;
     Value stored = LLVMIsALoadInst(x) ? stored_before(x, &is_sure) : NULL;
@@ -285,7 +326,7 @@ void add_contents(Foresight *search, Value x, Findings *sources) {
 
     if (stored)
         findings_add(sources, stored);
-    if (stored && is_sure)
+    if (stored && (is_sure || is_plain_variable(LLVMGetOperand(x, 0))))
         return;
 
     Hunt hunt = {search, x, sources};

@@ -17,8 +17,27 @@ void findings_add(Findings *found, Value x) {
         found->items[found->count++] = x;
 }
 
+static bool is_lifetime_marker(Value instruction) {
+    return LLVMIsACallInst(instruction) &&
+           startswith(value_name(LLVMGetCalledValue(instruction)), "llvm.lifetime.");
+}
+
 static bool take_step(Foresight *search) {
     return is_within(search, search->steps++, MAX_STEPS);
+}
+
+bool is_only_accessed(Value address) {
+    unsigned count = 0;
+
+    use_foreach (use, address) {
+        Value user = LLVMGetUser(use);
+        bool is_access = (LLVMIsALoadInst(user) || LLVMIsAStoreInst(user)) &&
+                         use == LLVMGetOperandUse(user, address_index(user));
+
+        if (++count > MAX_STEPS || (!is_access && !is_lifetime_marker(user)))
+            return false;
+    }
+    return true;
 }
 
 bool is_plain_call(Value call, Value function) {
@@ -37,14 +56,18 @@ static void add_arguments(Foresight *search, Value parameter, Findings *sources)
             return;
         if (is_plain_call(LLVMGetUser(use), function))
             findings_add(sources, LLVMGetOperand(LLVMGetUser(use), index));
+        else if (!is_kernel(function))
+            search->is_unsure = true; /* a call through a pointer may become a direct one */
     }
 }
 
 static void add_results(Foresight *search, Value call, Findings *sources) {
     Value callee = LLVMIsAFunction(LLVMGetCalledValue(call));
 
-    if (!callee || !is_plain_call(call, callee))
+    if (!callee || !is_plain_call(call, callee)) {
+        search->is_unsure |= !LLVMIsAInlineAsm(LLVMGetCalledValue(call));
         return;
+    }
     block_foreach (block, callee) {
         if (!take_step(search))
             return;
@@ -64,6 +87,7 @@ void add_sources(Foresight *search, Value x, Findings *sources) {
     else if (LLVMIsASelectInst(x) || LLVMIsAPHINode(x) || LLVMIsAFreezeInst(x))
         for (int i = !!LLVMIsASelectInst(x); i < LLVMGetNumOperands(x) && take_step(search); i++)
             findings_add(sources, LLVMGetOperand(x, i));
+    search->is_unsure |= sources->count == MAX_FINDINGS;
 }
 
 Findings terms_of(Unit *unit, Value x) {
@@ -73,18 +97,28 @@ Findings terms_of(Unit *unit, Value x) {
     for (unsigned i = 0; i < terms.count && terms.count < MAX_FINDINGS; i++) {
         Value term = terms.items[i];
         LLVMOpcode opcode = LLVMGetInstructionOpcode(term);
+        Findings sources;
 
+        sources.count = 0;
         if (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMOr || LLVMIsACastInst(term))
             for (int j = 0; j < LLVMGetNumOperands(term); j++)
-                findings_add(&terms, LLVMGetOperand(term, j));
+                findings_add(&sources, LLVMGetOperand(term, j));
         else
-            add_sources(&search, term, &terms);
+            add_sources(&search, term, &sources);
+        array_foreach (source, &sources)
+            if (!LLVMIsAConstantInt(*source))
+                findings_add(&terms, *source);
     }
+    terms.is_partial = search.is_unsure || terms.count == MAX_FINDINGS;
     return terms;
 }
 
 static void add_constant(Foresight *search, Findings *values, Value constant) {
-    if (LLVMIsAConstantInt(constant) && is_within(search, values->count, MAX_CONSTANTS))
+    if (!LLVMIsAConstantInt(constant) && !LLVMIsAConstantFP(constant))
+        return;
+    if (width_of(constant) > 1 && width_of(constant) <= 64)
+        search->goes_down |= LLVMConstIntGetSExtValue(constant) < 0;
+    if (is_within(search, values->count, MAX_CONSTANTS))
         findings_add(values, constant);
 }
 
@@ -100,6 +134,7 @@ static bool foresee_arithmetic(Foresight *search, Value x, Findings *values) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(x);
     Findings left = {0}, right = {0};
 
+    search->goes_down |= opcode == LLVMSub;
     if (!foresee(search, LLVMGetOperand(x, 0), &left) ||
         (LLVMIsABinaryOperator(x) && !foresee(search, LLVMGetOperand(x, 1), &right)))
         return false;
@@ -122,7 +157,6 @@ static bool foresee_sources(Foresight *search, Value x, Findings *values) {
     bool is_known = false;
 
     add_sources(search, x, &sources);
-    search->is_cut_short |= sources.count == MAX_FINDINGS;
     array_foreach (source, &sources)
         if (foresee(search, *source, &found))
             is_known = true;
@@ -134,7 +168,10 @@ static bool foresee_sources(Foresight *search, Value x, Findings *values) {
 }
 
 bool foresee(Foresight *search, Value x, Findings *values) {
-    if (!type_is(LLVMTypeOf(x), LLVMIntegerTypeKind))
+    bool is_integer = type_is(LLVMTypeOf(x), LLVMIntegerTypeKind);
+
+    if (!is_integer && !type_is(LLVMTypeOf(x), LLVMFloatTypeKind) &&
+        !type_is(LLVMTypeOf(x), LLVMDoubleTypeKind))
         return false;
     if (LLVMIsAConstant(x)) {
         add_constant(search, values, x);
@@ -142,12 +179,14 @@ bool foresee(Foresight *search, Value x, Findings *values) {
     }
     if (width_of(x) == 1)
         return add_flag(search, values, x);
-    if (search->memory_holds_flags && LLVMIsALoadInst(x) &&
+    if (search->memory_holds_flags && is_integer && LLVMIsALoadInst(x) &&
         !LLVMIsAAllocaInst(LLVMGetOperand(x, 0)))
         return add_flag(search, values, x);
     for (unsigned i = 0; i < search->depth; i++)
-        if (search->path[i] == x)
+        if (search->path[i] == x) {
+            search->has_cycle = true;
             return false;
+        }
     if (!is_within(search, search->depth, MAX_DEPTH) || !take_step(search))
         return false;
     search->path[search->depth++] = x;

@@ -75,7 +75,7 @@ static bool may_bound_again(Unit *unit, Value test) {
     array_foreach (right, &rights)
         if (LLVMTypeOf(*right) == LLVMTypeOf(x) && findings_contain(&lefts, *right))
             return true;
-    return false;
+    return lefts.is_partial || rights.is_partial;
 }
 
 /* LLVM 7 does not fold 0.0 / 0.0, but takes it to equal itself, as it does any constant. */

@@ -116,10 +116,8 @@ static bool may_lie_in_large_variable(Unit *unit, Value address) {
             return true;
         array_foreach (argument, &passed)
             findings_add(&objects, underlying_object(*argument));
-        if (objects.count == MAX_FINDINGS || passed.count == MAX_FINDINGS)
-            return true;
     }
-    return false;
+    return search.is_unsure || objects.count == MAX_FINDINGS;
 }
 
 /* It also makes such a vector of a word in a variable, if one half of that is written alone. */

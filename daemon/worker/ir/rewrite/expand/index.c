@@ -57,7 +57,7 @@ static bool negates_flag(Unit *unit, Value instruction) {
 }
 
 /* An optimiser also narrows a sum that is cut short afterwards. */
-static bool may_wrap(Unit *unit, Value sum, unsigned bits, bool is_object_small) {
+static bool may_wrap(Foresight *search, Value sum, unsigned bits, bool is_object_small) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(sum);
 
     if ((opcode != LLVMAdd && opcode != LLVMSub) || width_of(sum) > 64 ||
@@ -66,24 +66,13 @@ static bool may_wrap(Unit *unit, Value sum, unsigned bits, bool is_object_small)
     for (unsigned side = 0; side < 2; side++) {
         Findings steps = {0};
 
-        foresee(&(Foresight){unit}, LLVMGetOperand(sum, side), &steps);
+        foresee(search, LLVMGetOperand(sum, side), &steps);
         for (unsigned i = 0; !steps.is_chosen && i < steps.count; i++)
             if (bits < 32 || !is_object_small ||
                 LLVMConstIntGetSExtValue(steps.items[i]) / LARGE_STEP != 0)
                 return true;
     }
     return false;
-}
-
-static bool is_only_accessed(Value address) {
-    use_foreach (use, address) {
-        Value user = LLVMGetUser(use);
-
-        if ((!LLVMIsALoadInst(user) && !LLVMIsAStoreInst(user)) ||
-            use != LLVMGetOperandUse(user, address_index(user)))
-            return false;
-    }
-    return true;
 }
 
 /* Then a sum of 32 bits with a small constant cannot have wrapped: that leads a long way off. */
@@ -97,19 +86,22 @@ static bool stays_in_small_object(const Unit *unit, Value gep) {
              size_of(unit, LLVMGlobalGetValueType(object)) < LARGE_STEP));
 }
 
-/* All back ends move the constant in `p[(int)(u + 1)]` out of the index, as if it could not wrap.
- */
+/* All back ends take the 1 out of the index in `p[(int)(u + 1)]`, as if that could not wrap. */
 static bool may_wrap_unseen(Unit *unit, Value gep, Value index) {
     Findings terms = terms_of(unit, index);
+    Foresight search = {unit};
     unsigned narrowest = width_of(index);
+    bool is_object_small = stays_in_small_object(unit, gep);
 
     array_foreach (term, &terms)
         if (LLVMIsASExtInst(*term) && width_of(LLVMGetOperand(*term, 0)) > 1)
             narrowest = MIN(narrowest, width_of(LLVMGetOperand(*term, 0)));
+    if (narrowest == 64)
+        return false;
     array_foreach (term, &terms)
-        if (narrowest < 64 && may_wrap(unit, *term, narrowest, stays_in_small_object(unit, gep)))
+        if (may_wrap(&search, *term, narrowest, is_object_small))
             return true;
-    return false;
+    return (terms.is_partial || search.is_unsure) && (narrowest < 32 || !is_object_small);
 }
 
 static Value hide_index(Unit *unit, const Operation *op) {
@@ -134,10 +126,10 @@ static bool has_negation(Unit *unit, Value sum) {
     array_foreach (term, &terms)
         if (is_negation(*term))
             return true;
-    return false;
+    return terms.is_partial;
 }
 
-/* A shift's factor is its amount. One that is too far to seek counts as negative. */
+/* A shift's factor is its amount. One that is unsure, or counts down, may be negative. */
 static Findings factors_at(Unit *unit, Value product, unsigned side) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(product);
     Foresight search = {unit, .takes_any_way = true};
@@ -145,7 +137,8 @@ static Findings factors_at(Unit *unit, Value product, unsigned side) {
 
     if (opcode == LLVMMul || (opcode == LLVMShl && side == 1))
         foresee(&search, LLVMGetOperand(product, side), &values);
-    if (search.is_cut_short && opcode == LLVMMul)
+    if (opcode == LLVMMul &&
+        (search.is_unsure || (values.count && search.has_cycle && search.goes_down)))
         findings_add(&values, number_like(product, -1));
     return values;
 }
@@ -179,7 +172,7 @@ static bool has_constant_multiple(Unit *unit, Value sum) {
     array_foreach (term, &terms)
         if (factors_at(unit, *term, 0).count || factors_at(unit, *term, 1).count)
             return true;
-    return false;
+    return terms.is_partial;
 }
 
 static bool may_be_same(Value x, Value y) {
@@ -193,7 +186,7 @@ static bool subtracts(Unit *unit, Value sum, Value x) {
     array_foreach (term, &terms)
         if (LLVMGetInstructionOpcode(*term) == LLVMSub && may_be_same(LLVMGetOperand(*term, 1), x))
             return true;
-    return false;
+    return terms.is_partial;
 }
 
 /* Such a factor comes of `c - 3 * x`, and of `i -= x` in a loop that is unrolled. */
@@ -221,7 +214,7 @@ static bool may_wrap_as_signed(Unit *unit, Value counter) {
         if ((value < 0 ? ~value : value) > largest - MAX_ROUNDS)
             return true;
     }
-    return search.is_cut_short;
+    return search.is_unsure;
 }
 
 /* LLVM 7 drops the exits of a loop that it unrolls, once the counter has gone from 127 to 128. */

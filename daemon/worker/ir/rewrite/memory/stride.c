@@ -76,7 +76,8 @@ static bool has_another_stride(Survey *survey, Value gep) {
 
         if (LLVMIsAGetElementPtrInst(base))
             level += count_indexes(survey->unit, base, &(uint64_t){0});
-        if (underlying_object(base) != base)
+        if (underlying_object(base) != base || LLVMIsAIntToPtrInst(base) ||
+            LLVMIsAPtrToIntInst(base))
             findings_add(&bases, LLVMGetOperand(base, 0));
         else
             add_sources(&search, base, &bases);
@@ -85,7 +86,7 @@ static bool has_another_stride(Survey *survey, Value gep) {
         while (known < bases.count)
             levels[known++] = level;
     }
-    return !is_first || search.is_cut_short || bases.count == MAX_FINDINGS;
+    return !is_first || search.is_unsure || bases.count == MAX_FINDINGS;
 }
 
 static void survey_functions(Survey *survey, bool kernels) {
