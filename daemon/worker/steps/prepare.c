@@ -106,7 +106,8 @@ static int write_for_libnvvm(Unit *unit) {
 
     if (intrinsics_to_asm(unit) < 0)
         return -EINVAL;
-    rewrite_to_core(unit); /* again, for the operands of that PTX and for what could have passed */
+    /* Again, for the operands of that PTX and for what could have passed. */
+    rewrite_to_core(unit, true);
 
     bool is_split = job->spec.split && can_split(unit);
 

@@ -187,6 +187,7 @@ HELD_FACTORS = {
         int step = 0; a.at = &step; b = a; *b.at = -3; int index = 20 + x * step;""",
     "through-a-returned-span": "int step = 0; span(&step).data[0] = -3; int index = 20 + x * step;",
     "filled": "int steps[2]; __builtin_memset(steps, 255, 8); int index = 20 + x * (3 * steps[0]);",
+    "minimum": "int step = -3; int index = 20 + x * __nv_min(step, 5);",
     "real": "float step = -3; int index = 20 + x * (int)step;",
     "function-pointer": "auto f = times; int index = 20 + f(x, -3);",
     "virtual": "Backwards b, *base = &b; int index = 20 + x * base->step();",
@@ -209,6 +210,7 @@ def test_a_negative_factor_may_come_from_memory(warm_daemon, way, route):
         static __device__ int place(View v, int i) {{ return v.start + i * v.step; }}
         static __device__ int product(View v) {{ return v.start * v.step; }}
         static __device__ View view(int start) {{ return {{start, -3}}; }}
+        extern "C" __device__ int __nv_min(int, int);
         struct Span {{ int *data; long size; }};
         struct Backwards {{ __device__ virtual int step() const {{ return -3; }} }};
         static __device__ Span span(int *data) {{ return {{data, 1}}; }}

@@ -68,6 +68,11 @@ static void add_results(Foresight *search, Value call, Findings *sources) {
         search->is_unsure |= !LLVMIsAInlineAsm(LLVMGetCalledValue(call));
         return;
     }
+    /* libNVVM inlines these from libdevice. */
+    if (matches("__nv_?(u|ll|ull)@(min|max)", value_name(callee)))
+        for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
+            if (LLVMTypeOf(LLVMGetOperand(call, i)) == LLVMTypeOf(call))
+                findings_add(sources, LLVMGetOperand(call, i));
     block_foreach (block, callee) {
         if (!take_step(search))
             return;

@@ -42,7 +42,7 @@ int rewrite_unit(Unit *unit) {
             return r;
         changed |= r;
     }
-    return unit->backend == BACKEND_NVVM ? rewrite_to_core(unit) || changed : changed;
+    return unit->backend == BACKEND_NVVM ? rewrite_to_core(unit, false) || changed : changed;
 }
 
 int rewrite_after_optimising(Unit *unit) {
@@ -56,7 +56,7 @@ int rewrite_after_optimising(Unit *unit) {
         r = rewrite_variables(unit);
     if (r < 0)
         return r;
-    r = rewrite_to_core(unit);
+    r = rewrite_to_core(unit, true);
     hide_compared_parameters(unit);
     return r;
 }

@@ -49,8 +49,11 @@ int rewrite_recursion(Unit *unit);
 int rewrite_returned_arguments(Unit *unit);
 int rewrite_missing_returns(Unit *unit);
 int rewrite_loops(Unit *unit);
-/* Last, and for LLVM's back end after its optimiser. Also 1 if it left something unlisted. */
-int rewrite_to_core(Unit *unit);
+/*
+ * After those, and for LLVM's back end after its optimiser. Also 1 if it left something unlisted.
+ * Once a run has changed the module, a last one must follow.
+ */
+int rewrite_to_core(Unit *unit, bool is_last);
 /* For LLVM's back end, after that. */
 void hide_compared_parameters(Unit *unit);
 

@@ -20,7 +20,7 @@ typedef ARRAY(const Rule *) Rules;
 
 typedef struct Expander {
     Unit *unit;
-    bool to_core, changed;
+    bool to_core, is_last, changed;
     Map rules; /* each intrinsic's declaration and each opcode that was met, to its Rules */
 } Expander;
 
@@ -157,6 +157,8 @@ static Value expand_lanes(Unit *unit, const Operation *operation) {
  * keeps them only on the core's types.
  */
 static bool is_wanted(const Expander *expander, const Rule *rule, Value instruction) {
+    if (rule->flags & RULE_LAST && !expander->is_last && expander->changed)
+        return false;
     if (rule->flags & RULE_CORE)
         return expander->to_core;
     if (expander->unit->backend == BACKEND_NVVM)
@@ -280,8 +282,9 @@ int rewrite_operations(Unit *unit) {
     return check_constrained(unit) < 0 ? -EINVAL : changed;
 }
 
-int rewrite_to_core(Unit *unit) {
-    bool changed = expand_module(&(Expander){unit, .to_core = true, .changed = unit->differs});
+int rewrite_to_core(Unit *unit, bool is_last) {
+    bool changed = expand_module(
+        &(Expander){unit, .to_core = true, .is_last = is_last, .changed = unit->differs});
 
     resolve_parts(unit);
     return changed;

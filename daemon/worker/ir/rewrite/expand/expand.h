@@ -31,6 +31,7 @@ enum {
     RULE_PROMOTE = 1 << 1, /* gets half and bfloat as float */
     RULE_ALWAYS = 1 << 2,  /* LLVM's back end needs it too */
     RULE_CORE = 1 << 3,    /* belongs to rewrite_to_core(), and so to both back ends */
+    RULE_LAST = 1 << 4,    /* searches at some cost, so it waits for the last run of that */
 };
 
 /*

@@ -37,8 +37,11 @@ static bool may_be_negated_flag(Unit *unit, Value x) {
     Foresight search = {unit, .memory_holds_flags = is_negation(x)};
     Findings values = {0};
 
-    return unit->backend == BACKEND_NVVM && foresee(&search, x, &values) && values.is_chosen &&
-           findings_contain(&values, number_like(x, 0)) &&
+    if (unit->backend != BACKEND_NVVM)
+        return false;
+    if (!foresee(&search, x, &values))
+        return search.is_unsure && is_negation(x);
+    return values.is_chosen && findings_contain(&values, number_like(x, 0)) &&
            findings_contain(&values, number_like(x, -1));
 }
 
@@ -232,12 +235,15 @@ static Value hide_limit(Unit *unit, const Operation *op) {
     return NULL;
 }
 
+#define SEARCH(code, expansion, test)                                                              \
+    {NULL, expansion, RULE_CORE | RULE_LAST, .opcode = (code), .applies = (test)}
+
 const Rule index_rules[] = {
-    {NULL, hide_result, RULE_CORE, .opcode = ANY_ARITHMETIC, .applies = negates_flag},
-    {NULL, hide_index, RULE_CORE, .opcode = LLVMGetElementPtr},
-    {NULL, hide_result, RULE_CORE, .opcode = LLVMMul, .applies = may_have_negative_factor},
-    {NULL, hide_result, RULE_CORE, .opcode = LLVMShl, .applies = may_have_negative_factor},
-    {NULL, hide_subtrahend, RULE_CORE, .opcode = LLVMSub, .applies = may_make_negative_factor},
-    {NULL, hide_limit, RULE_CORE, .opcode = LLVMICmp, .applies = is_given_to_old_reader},
+    SEARCH(ANY_ARITHMETIC, hide_result, negates_flag),
+    SEARCH(LLVMGetElementPtr, hide_index, NULL),
+    SEARCH(LLVMMul, hide_result, may_have_negative_factor),
+    SEARCH(LLVMShl, hide_result, may_have_negative_factor),
+    SEARCH(LLVMSub, hide_subtrahend, may_make_negative_factor),
+    SEARCH(LLVMICmp, hide_limit, is_given_to_old_reader),
     {0},
 };
