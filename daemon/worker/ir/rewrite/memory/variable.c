@@ -273,20 +273,27 @@ static bool align(Unit *unit, Value variable) {
     return LLVMGetAlignment(variable) > own;
 }
 
-/* An optimiser makes an i1 of a variable with two values, and CUDA 12.4 reads two bytes for that.
+/*
+ * libNVVM makes an i1 of a variable or a member with two values. It then lets a store overtake the
+ * load, and CUDA 12.4 reads two bytes. It leaves alone what the host may have set.
  */
-static bool pad_byte(Unit *unit, Value variable) {
-    if (!is_old_reader(unit) || !is_internal(variable) || LLVMIsGlobalConstant(variable) ||
-        space_of(variable) == SPACE_SHARED || LLVMGetAlignment(variable) > 1)
+static bool keep_from_shrinking(Unit *unit, Value variable) {
+    Trace trace = {0};
+
+    if (unit->backend != BACKEND_NVVM || !is_internal(variable) || LLVMIsGlobalConstant(variable) ||
+        space_of(variable) > SPACE_GLOBAL || LLVMIsExternallyInitialized(variable))
         return false;
-    LLVMSetAlignment(variable, 2);
+    trace_address(unit, &trace, variable);
+    if (!is_written(&trace) && !trace.escapes.count)
+        return false;
+    LLVMSetExternallyInitialized(variable, true);
     return true;
 }
 
 static int rewrite_variable(Unit *unit, Value variable) {
     bool changed = align(unit, variable);
 
-    changed |= pad_byte(unit, variable);
+    changed |= keep_from_shrinking(unit, variable);
 
     Value initial = LLVMGetInitializer(variable);
     Type own = LLVMGlobalGetValueType(variable);
