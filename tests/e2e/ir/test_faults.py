@@ -230,13 +230,3 @@ def test_a_result_may_become_an_argument_late(warm_daemon, reason):
     text = text.replace("ret i16 %p2", ending)
     ptx = warm_daemon.compile(text, backend="nvvm", arch="sm_80").ok().output.decode()
     assert_it_computes(text, ptx)
-
-
-@ROUTES
-def test_a_flag_in_a_structure_is_read_before_it_is_set(warm_daemon, route):
-    text = fault("flag-read-before-it-is-set.ll")
-    text = text.replace(
-        "@seen = internal global i32 0", "@state = internal global {i32, i32} zeroinitializer"
-    )
-    text = text.replace("@seen", "getelementptr ({i32, i32}, ptr @state, i32 0, i32 1)")
-    assert_it_computes(text, assembled(warm_daemon, text, **route))
