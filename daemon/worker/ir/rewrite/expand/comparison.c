@@ -5,7 +5,7 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/foresight.h"
+#include "daemon/worker/ir/rewrite/value/foresight.h"
 
 static bool is_real(Value x, double value) {
     return LLVMIsAConstantFP(x) && x == LLVMConstReal(LLVMTypeOf(x), value);

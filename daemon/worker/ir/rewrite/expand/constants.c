@@ -2,7 +2,7 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 static bool is_composite(Value value) {
     return LLVMIsAConstantStruct(value) || LLVMIsAConstantArray(value) ||

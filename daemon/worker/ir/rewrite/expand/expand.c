@@ -3,8 +3,8 @@
 #include "daemon/worker/ir/rewrite/expand/expand.h"
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/map.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 #define INTRINSIC_PREFIX "llvm."
 

@@ -5,10 +5,10 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
-#include "daemon/worker/ir/rewrite/foresight.h"
 #include "daemon/worker/ir/rewrite/memory/aggregate.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
+#include "daemon/worker/ir/rewrite/value/foresight.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 bool is_assembly(Value value) {
     if (LLVMIsAExtractValueInst(value))

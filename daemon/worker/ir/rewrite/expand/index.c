@@ -5,8 +5,8 @@
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/foresight.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
+#include "daemon/worker/ir/rewrite/value/foresight.h"
 
 /* More than libNVVM unrolls of a loop whose count it knows only a bound of. */
 #define MAX_ROUNDS 32

@@ -1,7 +1,7 @@
 /* Integer intrinsics that are newer than LLVM 7, or that libNVVM crashes on, at any width. */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 enum { UNSIGNED, SIGNED };
 /* Added to one of those, for fixed-point numbers. */

@@ -3,7 +3,7 @@
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/map.h"
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 static bool is_vector(Value value) {
     return type_is(LLVMTypeOf(value), LLVMVectorTypeKind);

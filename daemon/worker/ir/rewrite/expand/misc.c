@@ -1,7 +1,7 @@
 /* Hints, traps, clocks, variadic arguments and the variants of memcpy. */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 static Value drop(Unit *unit, const Operation *op) {
     return type_is(op->type, LLVMVoidTypeKind) ? number32(unit, 0) : LLVMConstNull(op->type);

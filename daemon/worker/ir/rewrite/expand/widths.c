@@ -4,7 +4,7 @@
  */
 
 #include "daemon/worker/ir/rewrite/expand/expand.h"
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 #define WORD_BITS 64
 

@@ -1,6 +1,6 @@
-#include "daemon/worker/ir/rewrite/foresight.h"
+#include "daemon/worker/ir/rewrite/value/foresight.h"
 
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 #define MAX_CONSTANTS 16
 #define MAX_STEPS 1024

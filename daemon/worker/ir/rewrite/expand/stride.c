@@ -5,9 +5,9 @@
  */
 
 #include "daemon/worker/ir/map.h"
-#include "daemon/worker/ir/rewrite/foresight.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
 #include "daemon/worker/ir/rewrite/rewrite.h"
+#include "daemon/worker/ir/rewrite/value/foresight.h"
 
 /* Rows and their elements have different strides, but never the same base. */
 #define MAX_LEVELS 4

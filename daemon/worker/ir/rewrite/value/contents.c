@@ -3,9 +3,9 @@
  * back from an address to the objects that it may lie in, and on from those to their stores.
  */
 
-#include "daemon/worker/ir/rewrite/expand/parts.h"
-#include "daemon/worker/ir/rewrite/foresight.h"
 #include "daemon/worker/ir/rewrite/memory/storage.h"
+#include "daemon/worker/ir/rewrite/value/foresight.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 #define MAX_LEADS 256
 #define MAX_NESTING 4   /* of pointers that are loaded through loaded pointers */

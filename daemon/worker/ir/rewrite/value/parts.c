@@ -1,4 +1,4 @@
-#include "daemon/worker/ir/rewrite/expand/parts.h"
+#include "daemon/worker/ir/rewrite/value/parts.h"
 
 #include "daemon/worker/ir/core.h"
 #include "daemon/worker/ir/map.h"
