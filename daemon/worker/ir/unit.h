@@ -10,6 +10,7 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 
+#include "daemon/worker/ir/map.h"
 #include "daemon/worker/job.h"
 #include "protocol/arch.h"
 
@@ -40,6 +41,7 @@ typedef struct Unit {
     Backend backend;        /* what the module is being prepared for: never auto */
     const char *llvm_error; /* the first error that LLVM reported through the context */
     bool differs;           /* the inputs as they came would not do for libNVVM */
+    Map kept_whole;         /* variables that only libNVVM is told that the host may set */
 } Unit;
 
 /* The unit must stay where it is: LLVM keeps its address. Sets neither arch nor back end. */

@@ -61,6 +61,8 @@ static void write_variable(Writer *w, const WrittenGlobal *symbol) {
     LLVMValueRef variable = symbol->global;
     /* A part may have a copy of another's constant. */
     bool is_copy = w->source->has_placeholders && !symbol->is_root && !LLVMIsDeclaration(variable);
+    bool is_set_by_host =
+        LLVMIsExternallyInitialized(variable) || set_has(&w->source->unit->kept_whole, variable);
 
     if (LLVMIsThreadLocal(variable))
         refuse(w, "the thread-local variable %s", symbol->name);
@@ -69,7 +71,7 @@ static void write_variable(Writer *w, const WrittenGlobal *symbol) {
         is_copy ? " internal" : linkage_text(w, variable),
         LLVMGetUnnamedAddress(variable) == LLVMGlobalUnnamedAddr ? " unnamed_addr" : "",
         LLVMGetPointerAddressSpace(LLVMTypeOf(variable)),
-        LLVMIsExternallyInitialized(variable) ? " externally_initialized" : "",
+        is_set_by_host ? " externally_initialized" : "",
         LLVMIsGlobalConstant(variable) ? "constant" : "global", symbol->type);
     if (!LLVMIsDeclaration(variable))
         put(w, " $V", LLVMGetInitializer(variable));

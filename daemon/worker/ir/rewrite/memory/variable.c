@@ -286,15 +286,11 @@ static bool keep_from_shrinking(Unit *unit, Value variable) {
     trace_address(unit, &trace, variable);
     if (!is_written(&trace) && !trace.escapes.count)
         return false;
-    LLVMSetExternallyInitialized(variable, true);
-    return true;
+    return set_add(unit->arena, &unit->kept_whole, variable);
 }
 
 static int rewrite_variable(Unit *unit, Value variable) {
     bool changed = align(unit, variable);
-
-    changed |= keep_from_shrinking(unit, variable);
-
     Value initial = LLVMGetInitializer(variable);
     Type own = LLVMGlobalGetValueType(variable);
     Type type = storage_type(unit, own, LLVMGetAlignment(variable));
@@ -326,5 +322,7 @@ int rewrite_variables(Unit *unit) {
             return r;
         changed |= r;
     }
+    variable_foreach (variable, unit->module)
+        changed |= keep_from_shrinking(unit, variable);
     return changed;
 }
